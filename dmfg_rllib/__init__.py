@@ -1,0 +1,1 @@
+"""Decentralized Mean Field Games on Ray RLlib."""
