@@ -1,0 +1,1 @@
+"""Turns a street network and trip files into a city folder."""
