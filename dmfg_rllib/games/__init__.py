@@ -1,0 +1,1 @@
+"""Batches of games as arrays, and what each agent sees of its neighbours."""

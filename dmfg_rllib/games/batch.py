@@ -1,0 +1,187 @@
+"""Many copies of one game, stepped together. Arrays are [games, agents] unless marked."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+
+from dmfg_rllib.games.spec import GameSpec
+from dmfg_rllib.section import Code, Section, as_name
+from dmfg_rllib.sparse import Rows
+
+# The engine takes its seed as a 32-bit signed integer.
+SEED_LIMIT = 2**31 - 1
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """What the last actions led to. Later steps do not change it."""
+
+    observations: Rows  # empty for agents who are gone
+    forbidden: np.ndarray | None  # [games, agents, actions]
+    acting: np.ndarray  # who must act next
+    acted: np.ndarray  # who acted to get here
+    living: np.ndarray
+    rewards: np.ndarray
+    terminated: np.ndarray  # whose return ends here; a step limit ends none
+    signals: np.ndarray  # what those who acted showed their neighbours: an action or a state
+    positions: np.ndarray  # [games, agents, 2]; the fallen stay where they fell
+    ended: np.ndarray  # [games]
+
+
+class Player(Protocol):
+    def act(self, step: Step, seats: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Actions [games, agents], numbered from 0. They are used where `seats` is true."""
+
+
+class Games(ABC):
+    """A game that ends shows its final observation and is then idle until it gets a new seed."""
+
+    # Whether a game's seed and actions decide its whole course.
+    repeatable: ClassVar[bool] = True
+
+    def __init__(self, spec: GameSpec, count: int, max_steps: int | None) -> None:
+        self.spec, self.count, self.max_steps = spec, count, max_steps
+        shape = (count, len(spec.agents))
+        self.seeds = np.zeros(count, np.int64)
+        self.age = np.zeros(count, np.int64)
+        self.returns = np.zeros(shape)
+        self.acting = np.zeros(shape, bool)
+        self.living = np.zeros(shape, bool)
+        self.positions = np.zeros((*shape, 2), np.float32)
+        self.states = np.zeros(shape, np.int32) if spec.kinds[0].states else None
+        most_actions = max(kind.actions for kind in spec.kinds)
+        self.forbidden = np.zeros((*shape, most_actions), bool) if spec.masked else None
+        self._action_counts = spec.action_counts()
+        self._recent_actions: deque[np.ndarray] = deque()
+
+    @abstractmethod
+    def _start(self, game: int, seed: int) -> None:
+        """Begin one game, and set its `acting`, `living` and whatever else it has."""
+
+    @abstractmethod
+    def _advance(self, actions: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Step the `moving` games, update those arrays, and return rewards and terminations."""
+
+    @abstractmethod
+    def _observe(self, wanted: np.ndarray) -> Rows: ...
+
+    @property
+    def running(self) -> np.ndarray:
+        return self.acting.any(axis=1)
+
+    def begin(self, seeds: Sequence[int] | np.ndarray = ()) -> Step:
+        """The first step: one game for each seed, and the rest idle."""
+        self.acting[:] = False
+        return self.step(np.zeros(self.acting.shape, np.int32), seeds)
+
+    def step(self, actions: np.ndarray, seeds: Sequence[int] | np.ndarray = ()) -> Step:
+        """Step the running games, and start one idle game for each seed."""
+        return self._step(actions, np.flatnonzero(~self.running)[: len(seeds)], seeds)
+
+    def _step(
+        self, actions: np.ndarray, starting: np.ndarray, seeds: Sequence[int] | np.ndarray
+    ) -> Step:
+        acted, moving = self.acting.copy(), self.running
+        actions = np.where(acted, actions, 0).astype(np.int32)
+        if ((actions < 0) | (actions >= self._action_counts)).any():
+            raise ValueError("An action lies outside its agent's action space.")
+        signals = actions if self.states is None else self.states.copy()
+        rewards, terminated = self._advance(actions, moving)
+        self.returns += rewards
+        self.age += moving
+        if self.max_steps is not None:
+            self.acting[self.age >= self.max_steps] = False
+        ended = moving & ~self.running
+        for game, seed in zip(starting, seeds, strict=True):
+            self.seeds[game], self.age[game], self.returns[game] = seed, 0, 0
+            self._start(int(game), int(seed))
+        if self.repeatable:
+            self._remember(actions)
+        return Step(
+            observations=self._observe(self.acting | (acted & ~terminated)),
+            forbidden=None if self.forbidden is None else self.forbidden.copy(),
+            acting=self.acting.copy(),
+            acted=acted,
+            living=self.living.copy(),
+            rewards=rewards,
+            terminated=terminated,
+            signals=signals,
+            positions=self.positions.copy(),
+            ended=ended,
+        )
+
+    def _remember(self, actions: np.ndarray) -> None:
+        self._recent_actions.append(actions.astype(np.min_scalar_type(self._action_counts.max())))
+        oldest = self.age[self.running].max(initial=0)
+        while len(self._recent_actions) > oldest:
+            self._recent_actions.popleft()
+
+    def get_state(self) -> dict[str, np.ndarray]:
+        """The games in progress, as seeds and actions: an engine cannot be serialised."""
+        games = np.flatnonzero(self.running & self.repeatable)
+        actions = np.array(self._recent_actions).reshape(-1, *self.acting.shape)
+        return {
+            "games": games,
+            "seeds": self.seeds[games],
+            "age": self.age[games],
+            "actions": actions,
+        }
+
+    def set_state(self, state: dict[str, np.ndarray]) -> Step:
+        """Play the saved games again, each started so late that all arrive together."""
+        games, seeds, age = state["games"], state["seeds"], state["age"]
+        if state["actions"].shape[1] != self.count or not len(games):
+            return self.begin()
+        self.acting[:] = False
+        steps = [np.zeros(self.acting.shape, np.int32), *state["actions"]]
+        for steps_left, actions in zip(reversed(range(len(steps))), steps, strict=True):
+            step = self._step(actions, games[age == steps_left], seeds[age == steps_left])
+        return step
+
+    def observation(self, step: Step, game: int, seat: int) -> Any:
+        """One agent's latest observation, as an element of its observation space."""
+        kind = self.spec.kind(seat)
+        return step.observations[game, [seat]].dense(kind.inputs).reshape(kind.input_shape)
+
+    def close(self) -> None:  # noqa: B027 (most games hold nothing to release)
+        pass
+
+
+class GameSettings(Section):
+    """The settings under `game.`, and how to build the game that they describe."""
+
+    name: Code
+    """A built-in game, or `module:callable` returning a PettingZoo parallel environment."""
+
+    @property
+    def label(self) -> str:
+        return as_name(self.name)
+
+    @property
+    @abstractmethod
+    def spec(self) -> GameSpec: ...
+
+    @abstractmethod
+    def build(self, count: int) -> Games: ...
+
+    def agent_ids(self) -> Sequence[Any]:
+        """The agents' IDs as the game spells them: a user's may be numbers."""
+        return self.spec.agents
+
+    def defaults(self) -> dict[str, Any]:
+        """The settings that suit this game better than the general defaults do."""
+        return {}
+
+    def scripted(self) -> Player | None:
+        return None
+
+    def typical_entries(self) -> int:
+        """About how many values of an observation are not zero, for planning memory."""
+        return max(kind.inputs for kind in self.spec.kinds)
+
+    def bytes_per_game(self) -> int:
+        return 8 * len(self.spec.agents) * max(kind.inputs for kind in self.spec.kinds)

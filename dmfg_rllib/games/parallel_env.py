@@ -1,0 +1,70 @@
+"""Any built-in game as a standard PettingZoo parallel environment."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
+
+from dmfg_rllib.games.batch import SEED_LIMIT, GameSettings, Step
+from dmfg_rllib.games.catalogue import canonical, settings_class
+from dmfg_rllib.validation import validate
+
+
+def parallel_env(game: str = "battle", **settings: Any) -> "GameEnv":
+    """A built-in game, with the settings that are documented under `game.`."""
+    data = {"name": canonical(game), **settings}
+    return GameEnv(validate(settings_class(game), data, under="game"))
+
+
+class GameEnv(ParallelEnv):
+    """One copy of the game that training uses. Infos give each agent's position or state."""
+
+    def __init__(self, settings: GameSettings) -> None:
+        self.metadata = {"name": settings.name, "render_modes": []}
+        self.render_mode = None
+        self._games, self._spec = settings.build(1), settings.spec
+        self.possible_agents, self.agents = list(self._spec.agents), []
+        self._action_spaces = [self._spec.kind(n).action_space for n in range(self.max_num_agents)]
+        self._rng = np.random.default_rng()
+
+    def observation_space(self, agent: str) -> spaces.Space:
+        return self._spec.kind(self._spec.seat(agent)).observation_space
+
+    def action_space(self, agent: str) -> spaces.Discrete:
+        return self._action_spaces[self._spec.seat(agent)]
+
+    def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict, dict]:
+        if seed is not None:
+            self._rng = np.random.default_rng(seed)
+        game_seed = int(self._rng.integers(SEED_LIMIT)) if seed is None else seed % SEED_LIMIT
+        step = self._games.begin([game_seed])
+        return self._report(step, step.acting[0])
+
+    def step(self, actions: dict[str, int]) -> tuple[dict, dict, dict, dict, dict]:
+        if missing := [agent for agent in self.agents if agent not in actions]:
+            raise ValueError(f"No action was given for {', '.join(missing)}.")
+        step = self._games.step(
+            np.array([[actions.get(agent, 0) for agent in self.possible_agents]])
+        )
+        acted = step.acted[0]
+        observations, infos = self._report(step, acted)
+        truncated = ~step.acting & ~step.terminated
+        rewards, terminations, truncations = (
+            dict(zip(observations, values[0, acted].tolist(), strict=True))
+            for values in (step.rewards, step.terminated, truncated)
+        )
+        return observations, rewards, terminations, truncations, infos
+
+    def _report(self, step: Step, told: np.ndarray) -> tuple[dict, dict]:
+        self.agents = [self.possible_agents[seat] for seat in np.flatnonzero(step.acting[0])]
+        observations, infos = {}, {}
+        for seat in np.flatnonzero(told).tolist():
+            agent = self.possible_agents[seat]
+            observations[agent] = self._games.observation(step, 0, seat)
+            infos[agent] = (
+                {"position": step.positions[0, seat].tolist()} if self._spec.spatial else {}
+            )
+            if self._games.states is not None:
+                infos[agent]["state"] = int(self._games.states[0, seat])
+        return observations, infos
