@@ -1,0 +1,1 @@
+"""Stacked networks and their update rules. Tensors are [policies, samples, ...]."""

@@ -1,0 +1,51 @@
+"""How well agents predict their neighbours, on steps that they have not trained on."""
+
+import numpy as np
+import torch
+
+from dmfg_rllib.games.batch import Step
+from dmfg_rllib.learning.policy import mean_of
+from dmfg_rllib.learning.population import gather, moment_of, places_of
+from dmfg_rllib.learning.stack import Arrays, Stack
+
+GUESSES = ("prediction_error", "last_mean_error", "running_average_error")
+
+# The running average follows about this many samples, so that it keeps up as the others learn.
+_MEMORY = 500
+
+
+class Forecasts:
+    """Compares three guesses at m[t]: f(o[t], m[t-1]), m[t-1], and the agent's running average."""
+
+    def __init__(self, agents: int, width: int) -> None:
+        self.state = {"average": np.zeros((agents, width), np.float32), "seen": np.zeros(agents)}
+
+    @torch.no_grad()
+    def score(
+        self, stack: Stack, step: Step, counts: np.ndarray, next_counts: np.ndarray, sums: Arrays
+    ) -> None:
+        """Add to `sums` [agents] each guess's squared distance to m[t], averaged over blocks."""
+        places, seats, blocks = (
+            places_of(stack, step.acting),
+            stack.group.seats,
+            stack.design.blocks,
+        )
+        if stack.design.source != "predicted" or not places.size:
+            return
+        now = moment_of(stack, step, counts, places)
+        predicted = stack.select(stack.everyone).mean_field(now.observations, now.last_mean)
+        by_agent = (seats.size, -1, sum(blocks))
+        observed = mean_of(gather(next_counts, places), blocks).numpy().reshape(by_agent)
+        acted, seats = step.acting.take(places).reshape(seats.size, -1), seats.ravel()
+        average, seen = self.state["average"], self.state["seen"]
+        samples, known = acted.sum(axis=1), seen[seats] > 0
+
+        guesses = (predicted.numpy(), now.last_mean.numpy(), average[seats])
+        for name, guess in zip(GUESSES, guesses, strict=True):
+            errors = np.square(guess.reshape(by_agent) - observed).sum(axis=-1) / len(blocks)
+            sums[name][seats] += (errors * acted).sum(axis=1) * known
+        sums["forecasts"][seats] += samples * known
+
+        seen[seats] = np.minimum(seen[seats], _MEMORY) + samples
+        surprise = ((observed - average[seats, None]) * acted[..., None]).sum(axis=1)
+        average[seats] += surprise / np.maximum(seen[seats], 1)[:, None]

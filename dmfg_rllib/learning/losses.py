@@ -1,0 +1,90 @@
+"""The loss of each network of a policy on one batch: two rules times a source of mean field."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from dmfg_rllib.learning import rules
+from dmfg_rllib.learning.networks import Network
+from dmfg_rllib.learning.policy import Policy
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    """What an agent had before it when it chose the action of some step t."""
+
+    observations: Any  # o[t]
+    last_mean: Tensor  # m[t-1]
+    forbidden: Tensor | None
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Samples [policies, samples], each from a step t to the step t + n that ends its target."""
+
+    now: Moment
+    action: Tensor
+    probability: Tensor  # of that action, when it was taken
+    mean: Tensor  # m[t]
+    reward: Tensor  # the discounted sum over the n steps
+    discount: Tensor
+    later: Moment
+
+
+def losses(policy: Policy, target_q: Network | None, batch: Batch) -> dict[str, Tensor]:
+    """Losses [policies] by network name. No loss has a gradient in another network."""
+    design, now, later = policy.design, batch.now, batch.later
+    found = {}
+    if design.source == "predicted":
+        log_prediction = policy.predict(now.observations, now.last_mean)
+        found["mean_field_network"] = rules.mean_field_loss(
+            log_prediction, batch.mean, len(design.blocks)
+        )
+        mean_t = log_prediction.detach().exp()
+    elif design.source == "observed":
+        mean_t = batch.mean
+    else:
+        mean_t = policy.mean_field(now.observations, now.last_mean)
+    mean_tn = policy.mean_field(later.observations, later.last_mean)
+
+    if target_q is None:
+        return found | _actor_critic(policy, batch, mean_t, mean_tn)
+    return found | _q_learning(policy, target_q, batch, mean_t, mean_tn)
+
+
+def _q_learning(
+    policy: Policy, target_q: Network, batch: Batch, mean_t: Tensor, mean_tn: Tensor
+) -> dict[str, Tensor]:
+    """Q(o[t], a[t], mean_t) moves towards r + d sum_a pi(a) Q_target(o[t+n], a, mean_tn)."""
+    q_network, later = policy.networks["q_network"], batch.later
+    with torch.no_grad():
+        q_tn = preferences = target_q(later.observations, mean_tn)
+        if policy.design.learning.double_q:
+            preferences = q_network(later.observations, mean_tn)
+        value_tn = rules.expected_value(q_tn, policy.boltzmann(preferences, later.forbidden))
+    q_t = rules.taken(q_network(batch.now.observations, mean_t), batch.action)
+    return {
+        "q_network": rules.value_loss(q_t, rules.td_target(batch.reward, batch.discount, value_tn))
+    }
+
+
+def _actor_critic(
+    policy: Policy, batch: Batch, mean_t: Tensor, mean_tn: Tensor
+) -> dict[str, Tensor]:
+    """V(o[t], mean_t) moves towards r + d V(o[t+n], mean_tn); its error is the advantage."""
+    critic, settings, now = policy.networks["critic"], policy.design.learning, batch.now
+    with torch.no_grad():
+        value_tn = critic(batch.later.observations, mean_tn).squeeze(-1)
+    target = rules.td_target(batch.reward, batch.discount, value_tn)
+    value_t = critic(now.observations, mean_t).squeeze(-1)
+    advantage = target - value_t.detach()
+    if settings.normalise_advantages:
+        advantage = rules.normalised(advantage)
+    logits = policy.actor(now.observations, mean_t, now.forbidden)
+    limits = (settings.ratio_clip, settings.entropy_bonus)
+    return {
+        "critic": rules.value_loss(value_t, target),
+        "actor": rules.actor_loss(logits, batch.action, batch.probability, advantage, *limits),
+    }

@@ -1,0 +1,182 @@
+"""Experience, as it travels from a rollout (`Fragment`) and as each policy keeps it (`Replay`)."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from dmfg_rllib.learning.design import Design
+from dmfg_rllib.learning.losses import Batch, Moment
+from dmfg_rllib.learning.policy import mean_of
+from dmfg_rllib.learning.sparse_layer import StackedRows
+from dmfg_rllib.sparse import Rows, index_type
+
+NO_ACTION = -1
+
+
+@dataclass(frozen=True, slots=True)
+class Fragment:
+    """The steps of one stack's policies: policy by policy, game by game, then in time order.
+
+    A row is what an agent had at step t, and what it then did. If it did something, the next row
+    is the result, so each observation is stored once. The columns are:
+
+    counts       its neighbours' signals at t - 1, if its algorithm uses them
+    forbidden    its action mask, if the game has masks
+    reward       earned on the way here
+    terminal     whether the return ended here
+    action       or NO_ACTION, in the last row of a life, a game or a fragment
+    probability  of that action
+    """
+
+    sizes: np.ndarray  # rows for each policy
+    observations: Rows
+    columns: dict[str, np.ndarray]
+
+    @property
+    def steps(self) -> int:
+        return int(np.count_nonzero(self.columns["action"] != NO_ACTION))
+
+    def packed(self) -> "Fragment":
+        """Without other stacks' observations, for sending to another process."""
+        return replace(self, observations=self.observations.packed())
+
+
+class Replay:
+    """A ring of rows for each policy, and a ring of their observations' entries."""
+
+    def __init__(self, design: Design, policies: int, capacity: int) -> None:
+        self._design, self._capacity = design, capacity
+        self._columns: dict[str, np.ndarray] = {}  # each [policies * capacity, ...]
+        self._first_entry = np.zeros(policies * capacity, np.int64)  # counted since the start
+        self._length = np.zeros(policies * capacity, np.int32)
+        self._acted_rows = np.zeros(policies * capacity, np.int32)
+        # Counted since the start: rows, their entries, and rows with an action.
+        self._rows, self._entries, self._steps = np.zeros((3, policies), np.int64)
+        self.stored = np.zeros(policies, np.int64)  # rows with an action that are still kept
+        self._make_pool(1)
+
+    def _make_pool(self, size: int) -> None:
+        # A row that starts near the end of its ring runs on into a margin, and so stays whole.
+        self._pool_size, self._pool_stride = size, size + self._design.kind.inputs
+        total = len(self._rows) * self._pool_stride
+        self._index = np.zeros(total, index_type(self._design.kind.inputs))
+        self._value = np.zeros(total, np.float32)
+
+    def _slots(self, policy: np.ndarray | int, number: np.ndarray) -> np.ndarray:
+        return policy * self._capacity + number % self._capacity
+
+    def _observations(self, slots: np.ndarray) -> Rows:
+        start = (
+            slots // self._capacity * self._pool_stride + self._first_entry[slots] % self._pool_size
+        )
+        return Rows(start, self._length[slots].astype(np.int64), self._index, self._value)
+
+    def append(self, fragment: Fragment) -> np.ndarray:
+        """Keep a fragment, in place of the oldest rows. Returns each policy's new steps."""
+        sizes, lengths = fragment.sizes, fragment.observations.length
+        assert sizes.max() <= self._capacity
+        policy = np.repeat(np.arange(len(sizes)), sizes)
+        rows, _ = _count_on(self._rows, sizes, np.ones_like(policy))
+        slots = self._slots(policy, rows)
+        for name, column in fragment.columns.items():
+            if name not in self._columns:
+                self._columns[name] = np.zeros((len(self._length), *column.shape[1:]), column.dtype)
+        lost = (rows >= self._capacity) & (self._columns["action"][slots] != NO_ACTION)
+        for name, column in fragment.columns.items():
+            self._columns[name][slots] = column
+
+        acted = fragment.columns["action"] != NO_ACTION
+        steps, new_steps = _count_on(self._steps, sizes, acted)
+        self._acted_rows[self._slots(policy, steps)[acted]] = rows[acted] % self._capacity
+        self.stored += new_steps - np.bincount(policy[lost], minlength=len(sizes))
+
+        self._first_entry[slots], _ = _count_on(self._entries, sizes, lengths)
+        self._length[slots] = 0  # nothing to carry over if the pool grows
+        self._fit_pool()
+        self._length[slots] = lengths
+        fragment.observations.copy_to(self._observations(slots))
+        return new_steps
+
+    def _fit_pool(self) -> None:
+        """Grow the pool if the rows kept need more entries than it has."""
+        kept = np.minimum(self._rows, self._capacity)
+        oldest = self._slots(np.arange(len(kept)), self._rows - kept)
+        needed = (self._entries - self._first_entry[oldest]).max()
+        if needed > self._pool_size:
+            slots = np.flatnonzero(self._length)
+            old = self._observations(slots)
+            self._make_pool(int(needed * min(4, 1.25 * self._capacity / kept.max())))
+            old.copy_to(self._observations(slots))
+
+    def batch(self, members: np.ndarray, ages: np.ndarray) -> Batch:
+        """Samples by age [members, samples]: 0 is the newest step, `stored` - 1 the oldest."""
+        settings, policy = self._design.learning, members[:, None]
+        row = self._acted_rows[self._slots(policy, self._steps[policy] - 1 - ages)]
+        first = last = self._slots(policy, row)
+        reward, discount = np.zeros(ages.shape, np.float32), np.ones(ages.shape, np.float32)
+        going = np.ones(ages.shape, bool)
+        for _ in range(settings.n_step):
+            row = row + going
+            last = self._slots(policy, row)
+            reward += going * discount * self._columns["reward"][last]
+            discount = np.where(going, discount * settings.gamma, discount)
+            going &= self._columns["action"][last] != NO_ACTION
+        discount[self._columns["terminal"][last]] = 0
+        following = self._slots(policy, first + 1)
+        return Batch(
+            now=self._moment(members, first),
+            action=torch.from_numpy(self._columns["action"][first].astype(np.int64)),
+            probability=torch.from_numpy(self._columns["probability"][first]),
+            mean=self._mean(following),
+            reward=torch.from_numpy(reward * settings.reward_scale),
+            discount=torch.from_numpy(discount),
+            later=self._moment(members, last),
+        )
+
+    def _mean(self, slots: np.ndarray) -> torch.Tensor:
+        if self._design.source == "none":
+            return torch.empty(*slots.shape, 0)
+        return mean_of(self._columns["counts"].take(slots, axis=0), self._design.blocks)
+
+    def _moment(self, members: np.ndarray, slots: np.ndarray) -> Moment:
+        masks = self._columns.get("forbidden")
+        forbidden = None if masks is None else torch.from_numpy(masks.take(slots, axis=0))
+        rows = StackedRows(self._observations(slots), members, self._design.kind.inputs)
+        return Moment(rows, self._mean(slots), forbidden)
+
+    def get_state(self, policy: int) -> dict[str, np.ndarray]:
+        """One policy's rows, oldest first."""
+        rows = np.arange(max(self._rows[policy] - self._capacity, 0), self._rows[policy])
+        if not len(rows):
+            return {}
+        slots = self._slots(policy, rows)
+        packed = self._observations(slots).packed()
+        state = {name: column.take(slots, axis=0) for name, column in self._columns.items()}
+        return state | {"length": self._length[slots], "index": packed.index, "value": packed.value}
+
+    def add_state(self, policy: int, state: dict[str, np.ndarray]) -> None:
+        """Append saved rows: the newest, if they do not all fit."""
+        if state:
+            columns, newest = dict(state), np.s_[-self._capacity :]
+            rows = Rows.in_order(*(columns.pop(name) for name in ("length", "index", "value")))[
+                newest
+            ]
+            sizes = len(rows.start) * (np.arange(len(self._rows)) == policy)
+            self.append(
+                Fragment(sizes, rows, {name: each[newest] for name, each in columns.items()})
+            )
+
+
+def _count_on(
+    counters: np.ndarray, sizes: np.ndarray, amounts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Add rows' amounts to their policies' counters.
+
+    Returns each row's counter before its own amount, and each policy's sum.
+    """
+    running = np.concatenate([[0], amounts.cumsum()])
+    at_ends = running[np.concatenate([[0], sizes.cumsum()])]
+    before = running[:-1] + np.repeat(counters - at_ends[:-1], sizes)
+    counters += np.diff(at_ends)
+    return before, np.diff(at_ends)

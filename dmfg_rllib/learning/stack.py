@@ -1,0 +1,80 @@
+"""The weights of one group of policies."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import nn
+
+from dmfg_rllib.errors import InputError
+from dmfg_rllib.learning.networks import StackedNetwork
+from dmfg_rllib.learning.plan import Group
+from dmfg_rllib.learning.policy import Policy
+from dmfg_rllib.randomness import stream
+
+Arrays = dict[str, np.ndarray]
+
+
+class Stack:
+    def __init__(self, group: Group) -> None:
+        """All weights start at zero, to be initialised or loaded."""
+        self.group, self.design = group, group.design
+        self.everyone = np.arange(len(group.policies))
+        self.networks = {
+            name: StackedNetwork(head, self.design.kind.input_shape, len(self.everyone))
+            for name, head in self.design.heads.items()
+        }
+        self.temperature = np.ones((len(self.everyone), 1, 1), np.float32)
+        # Everything that acting needs, each [policies, ...], on the same memory as the networks.
+        self.weights: Arrays = {"temperature": self.temperature} | {
+            f"{name}.{key}": weight.detach().numpy()
+            for name, network in self.networks.items()
+            for key, weight in network.weights.items()
+        }
+
+    def initialise(self, seed: int) -> "Stack":
+        """A policy's first weights depend on the seed and its ID, not on who shares its stack."""
+        settings = self.design.learning
+        self.temperature[:] = settings.initial_temperature or settings.temperature
+        for member, policy in enumerate(self.group.policies):
+            for name, network in self.networks.items():
+                network.initialise(member, int(stream(seed, policy, name).integers(2**63)))
+        return self
+
+    def select(self, members: np.ndarray) -> Policy:
+        networks = {name: network.select(members) for name, network in self.networks.items()}
+        return Policy(self.design, networks, torch.from_numpy(self.temperature[members]))
+
+    def views(self, member: int) -> dict[str, nn.Module]:
+        return {name: network.view(member) for name, network in self.networks.items()}
+
+    def assign(self, weights: Arrays) -> None:
+        """Take all the weights of a stack of the same group."""
+        for name, array in self.weights.items():
+            array[:] = weights[name]
+
+    def get_member(self, member: int) -> Arrays:
+        return {name: array[member, ...].copy() for name, array in self.weights.items()}
+
+    def by_policy(self) -> dict[str, Arrays]:
+        return {policy: self.get_member(at) for at, policy in enumerate(self.group.policies)}
+
+    def load(self, weights: Mapping[str, Arrays]) -> None:
+        """Take the weights of those of this stack's policies that `weights` has."""
+        for member, policy in enumerate(self.group.policies):
+            if policy in weights:
+                load_member(self.weights, member, weights[policy], policy)
+
+
+def load_member(stacked: Arrays, member: int, saved: Arrays, policy: str) -> None:
+    """Write one policy's arrays into its slices: all of them, or none if any does not fit."""
+    for name in sorted(stacked.keys() | saved.keys()):
+        needed = stacked[name].shape[1:] if name in stacked else "absent"
+        given = tuple(saved[name].shape) if name in saved else "absent"
+        if needed != given:
+            raise InputError(
+                f"The weights for policy '{policy}' do not fit its algorithm, networks or mean "
+                f"field: {name} is {given} there and {needed} here."
+            )
+    for name, array in stacked.items():
+        array[member] = saved[name]

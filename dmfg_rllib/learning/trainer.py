@@ -1,0 +1,138 @@
+"""Learning for one stack. When and what a policy learns depends on its own experience alone."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+
+from dmfg_rllib.errors import TrainingError
+from dmfg_rllib.learning.adam import StackedAdam
+from dmfg_rllib.learning.losses import Batch, losses
+from dmfg_rllib.learning.networks import StackedNetwork
+from dmfg_rllib.learning.plan import Group
+from dmfg_rllib.learning.replay import Fragment, Replay
+from dmfg_rllib.learning.stack import Arrays, Stack, load_member
+from dmfg_rllib.randomness import draw_below, stream
+
+
+def replay_capacity(group: Group, rows_per_round: int) -> int:
+    """Rows kept for each policy: at least a batch, and all that a round can add to it."""
+    settings = group.design.learning
+    needed = 2 * settings.batch_size + rows_per_round
+    wanted = settings.replay_size if group.design.rule == "q-learning" else 0
+    return max(wanted, needed) * group.seats.shape[1]
+
+
+class Trainer:
+    def __init__(self, stack: Stack, seed: int, rows_per_round: int) -> None:
+        self.stack, self.settings = stack, stack.design.learning
+        policies, self._sharers = stack.group.seats.shape
+        self._batch_size = self.settings.batch_size * self._sharers
+        self._capacity = replay_capacity(stack.group, rows_per_round)
+        self.replay = Replay(stack.design, policies, self._capacity)
+        self._keys = np.array(
+            [stream(seed, policy, "replay").integers(2**63) for policy in stack.group.policies]
+        )
+        self._steps, self._updates = np.zeros((2, policies), np.int64)
+        self._credit = np.zeros(policies)  # samples earned by acting, and not yet trained on
+        self._state: Arrays = {
+            "steps": self._steps,
+            "updates": self._updates,
+            "credit": self._credit,
+        }
+
+        self._optimisers = {}
+        for name, network in stack.networks.items():
+            adam = StackedAdam(network.trainable, network.head.lr, self.settings.grad_clip)
+            self._optimisers[name] = adam
+            self._state |= {f"adam.{name}.{key}": array for key, array in adam.state.items()}
+        self._target = None
+        if online := stack.networks.get("q_network"):
+            self._target = StackedNetwork(online.head, online.input_shape, policies)
+            for name, weight in self._target.weights.items():
+                self._state[f"target.{name}"] = weight.requires_grad_(False).numpy()
+
+    def store(self, fragment: Fragment) -> None:
+        steps = self.replay.append(fragment)
+        self._steps += steps
+        self._credit += steps * (self.settings.samples_per_step if self._target else 1)
+
+    def learn(self) -> Arrays:
+        """Train on what has been earned. Returns sums by policy: updates, samples and losses."""
+        names = ("updates", "samples", *self._optimisers)
+        sums = {name: np.zeros(len(self._steps)) for name in names}
+        while len(members := np.flatnonzero(self._credit >= self._batch_size)):
+            batch = self.replay.batch(members, self._ages(members))
+            self._credit[members] -= self._batch_size
+            for _ in range(1 if self._target else self.settings.epochs):
+                for name, loss in self.update(members, batch).items():
+                    sums[name][members] += loss
+                sums["updates"][members] += 1
+                sums["samples"][members] += self._batch_size
+        self._anneal()
+        return sums
+
+    def _ages(self, members: np.ndarray) -> np.ndarray:
+        """Q-learning draws from all that it has kept. An actor takes each step once, in order."""
+        places, stored = np.arange(self._batch_size), self.replay.stored[members, None]
+        if self._target:
+            draws = self._updates[members, None] * self._batch_size + places
+            return draw_below(stored, self._keys[members, None], draws)
+        return (self._credit[members, None].astype(np.int64) - 1 - places) % stored
+
+    def update(self, members: np.ndarray, batch: Batch) -> Arrays:
+        """One gradient step for each of `members`. Returns their losses, by network."""
+        target_q = None
+        if self._target:
+            due = members[self._updates[members] % self.settings.target_every == 0]
+            for name in self._target.weights:
+                self._state[f"target.{name}"][due] = self.stack.weights[f"q_network.{name}"][due]
+            target_q = self._target.select(members)
+        with torch.enable_grad():
+            found = losses(self.stack.select(members), target_q, batch)
+            values = {name: loss.detach().numpy() for name, loss in found.items()}
+            self._check_finite(members, values)
+            torch.stack(list(found.values())).sum().backward()
+        for optimiser in self._optimisers.values():
+            optimiser.step(members)
+        self._updates[members] += 1
+        return values
+
+    def _check_finite(self, members: np.ndarray, values: Arrays) -> None:
+        for name, loss in values.items():
+            for member in members[~np.isfinite(loss)]:
+                raise TrainingError(
+                    f"The loss of the {name} of '{self.stack.group.policies[member]}' became NaN "
+                    "or infinite. Try a lower learning rate or a smaller learning.reward_scale."
+                )
+
+    def _anneal(self) -> None:
+        """temperature = initial^(1 - p) final^p, as an agent's progress p goes from 0 to 1."""
+        final = self.settings.temperature
+        initial = self.settings.initial_temperature or final
+        progress = np.minimum(self._steps / (self.settings.anneal_steps * self._sharers), 1)
+        self.stack.temperature[:, 0, 0] = initial * (final / initial) ** progress
+
+    def get_state(self, with_replay: bool = True) -> dict[str, Arrays]:
+        """By policy ID, so that it restores into any other stacking."""
+        states = {}
+        for member, policy in enumerate(self.stack.group.policies):
+            rows = self.replay.get_state(member) if with_replay else {}
+            states[policy] = {
+                name: array[member, ...].copy() for name, array in self._state.items()
+            }
+            states[policy] |= {f"replay.{name}": array for name, array in rows.items()}
+        return states
+
+    def set_state(self, states: Mapping[str, Arrays]) -> None:
+        """Settings are no part of the state: a learning rate that has been changed stays so."""
+        self.replay = Replay(self.stack.design, len(self._steps), self._capacity)
+        for member, policy in enumerate(self.stack.group.policies):
+            if policy not in states:  # it was frozen
+                continue
+            own = {k: v for k, v in states[policy].items() if not k.startswith("replay.")}
+            rows = {k.removeprefix("replay."): v for k, v in states[policy].items() if k not in own}
+            load_member(self._state, member, own, policy)
+            self.replay.add_state(member, rows)
+        self._credit[self.replay.stored == 0] = 0
+        self._anneal()
