@@ -4,6 +4,8 @@ import sys
 
 import typer
 
+from dmfg_rllib.cli.evaluate import evaluate
+from dmfg_rllib.cli.train import train
 from dmfg_rllib.errors import InputError, TrainingError
 
 app = typer.Typer(
@@ -12,6 +14,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(train)
+app.command()(evaluate)
 
 
 def main() -> None:

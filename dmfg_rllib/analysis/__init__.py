@@ -1,0 +1,1 @@
+"""Matches between players, and replays of them."""

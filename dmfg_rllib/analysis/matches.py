@@ -1,0 +1,151 @@
+"""The execution phase: frozen players meet, and the first is scored against the others."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dmfg_rllib.analysis.players import Contender
+from dmfg_rllib.errors import InputError
+from dmfg_rllib.games.batch import SEED_LIMIT, Games, GameSettings, Step
+from dmfg_rllib.games.spec import GameSpec
+from dmfg_rllib.randomness import stream
+
+# Games are played side by side, in batches of about this much memory.
+_BATCH_BYTES, _MOST_AT_ONCE = 2**26, 128
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Arrays are [games, agents], and `lengths` is [games]."""
+
+    seating: np.ndarray  # which contender had each seat
+    returns: np.ndarray
+    living: np.ndarray
+    lengths: np.ndarray
+
+    def total(self, values: np.ndarray, contender: int) -> np.ndarray:
+        return (values * (self.seating == contender)).sum(axis=1)
+
+    def reward(self, contender: int) -> np.ndarray:
+        """The mean over its seats, in each game."""
+        return self.total(self.returns, contender) / (self.seating == contender).sum(axis=1)
+
+
+def seating_for(spec: GameSpec, contenders: int, games: int) -> np.ndarray:
+    """Who has each seat [games, agents]. Sides are swapped, or seats rotated, from game to game."""
+    if contenders > len(spec.agents):
+        raise InputError(f"{contenders} players cannot share {len(spec.agents)} seats.")
+    place = np.arange(len(spec.agents))
+    if spec.contest == "teams":
+        for number, seats in enumerate(spec.teams.values()):
+            place[seats] = number
+    return (place + np.arange(games)[:, None]) % contenders
+
+
+def course(
+    games: Games,
+    contenders: Sequence[Contender],
+    seating: np.ndarray,
+    seeds: np.ndarray,
+    rng: np.random.Generator,
+) -> Iterator[tuple[Step, np.ndarray]]:
+    """Play one game for each seed to its end. Yields each step, with the actions that answer it."""
+    players = [contender.join(games) for contender in contenders]
+    seating = np.resize(seating, games.acting.shape)
+    step = games.begin(seeds)
+    while True:
+        actions = np.zeros(seating.shape, np.int32)
+        for number, player in enumerate(players):
+            if (seats := step.acting & (seating == number)).any():
+                actions[seats] = player.act(step, seats, rng)[seats]
+        yield step, actions
+        if not step.acting.any():
+            return
+        step = games.step(actions)
+
+
+def play(game: GameSettings, contenders: Sequence[Contender], count: int, seed: int) -> Outcome:
+    seating = seating_for(game.spec, len(contenders), count)
+    # Each seed is played once from every rotation of the seats.
+    seeds = stream(seed, "match games").integers(SEED_LIMIT, size=count)
+    seeds, rng = seeds[np.arange(count) // len(contenders)], stream(seed, "match actions")
+    at_once = min(count, _MOST_AT_ONCE, max(_BATCH_BYTES // game.bytes_per_game(), 1))
+    batches = []
+    with closing(game.build(at_once)) as games:
+        for first in range(0, count, at_once):
+            batch = np.s_[first : first + at_once]
+            for _ in course(games, contenders, seating[batch], seeds[batch], rng):
+                pass
+            batches.append(
+                [each[: count - first].copy() for each in (games.returns, games.living, games.age)]
+            )
+    return Outcome(seating, *map(np.concatenate, zip(*batches, strict=True)))
+
+
+def _lead(mine: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """1, 0 or -1 for each game. Sums that differ only by rounding are equal."""
+    return np.where(np.isclose(mine, theirs, rtol=1e-6, atol=1e-6), 0, np.sign(mine - theirs))
+
+
+def _record(leads: np.ndarray) -> dict[str, int]:
+    counts = {"wins": leads > 0, "losses": leads < 0, "draws": leads == 0}
+    return {"games": len(leads)} | {name: int(games.sum()) for name, games in counts.items()}
+
+
+def compare(
+    game: GameSettings, contenders: Sequence[Contender], count: int, seed: int
+) -> dict[str, Any]:
+    """The first contender's results in `count` games against each of the others.
+
+    teams   It plays each side in turn. More survivors wins, and reward breaks a tie.
+    seats   All share each game. The highest reward wins.
+    score   Each plays alone, on the same seeds. The higher reward wins.
+    """
+    contest, (me, *opponents) = game.spec.contest, contenders
+    # For each opponent: my outcome, and theirs with their number in it.
+    if contest == "teams":
+        duels = [play(game, [me, opponent], count, seed) for opponent in opponents]
+        meetings = [(duel, duel, 1) for duel in duels]
+    elif contest == "seats":
+        shared = play(game, contenders, count, seed)
+        meetings = [(shared, shared, number) for number in range(1, len(contenders))]
+    else:
+        alone, *others = (play(game, [contender], count, seed) for contender in contenders)
+        meetings = [(alone, other, 0) for other in others]
+
+    results, leads = [], []
+    for opponent, (mine, theirs, number) in zip(opponents, meetings, strict=True):
+        lead = _lead(mine.reward(0), theirs.reward(number))
+        survivors = mine.total(mine.living, 0), theirs.total(theirs.living, number)
+        if contest == "teams":
+            by_reward = _lead(mine.total(mine.returns, 0), theirs.total(theirs.returns, number))
+            lead = np.where(survivors[0] == survivors[1], by_reward, _lead(*survivors))
+        leads.append(lead)
+        results.append(
+            {"opponent": opponent.name}
+            | _record(lead)
+            | {
+                "reward": float(mine.reward(0).mean()),
+                "opponent_reward": float(theirs.reward(number).mean()),
+                "survivors": float(survivors[0].mean()),
+                "opponent_survivors": float(survivors[1].mean()),
+            }
+        )
+    overall = np.min(leads, axis=0) if contest == "seats" else np.concatenate(leads)
+    return {"game": game.label, "contest": contest, **_record(overall), "opponents": results}
+
+
+def scores(match: dict[str, Any]) -> dict[str, Any]:
+    """A comparison as numbers to plot or to tune for. A draw counts as half a win."""
+    margins = [each["reward"] - each["opponent_reward"] for each in match["opponents"]]
+    return {
+        "win_rate": (match["wins"] + match["draws"] / 2) / match["games"],
+        "reward_margin": float(np.mean(margins)),
+        "opponents": {
+            each["opponent"]: {key: value for key, value in each.items() if key != "opponent"}
+            for each in match["opponents"]
+        },
+    }

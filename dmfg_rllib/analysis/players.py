@@ -1,0 +1,106 @@
+"""Whoever can take seats in a match: a run, `random`, `scripted` or a user's bot."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dmfg_rllib.errors import InputError, unknown
+from dmfg_rllib.games.batch import Games, GameSettings, Player, Step
+from dmfg_rllib.importing import name_of
+from dmfg_rllib.runs.checkpoint import Checkpoint
+from dmfg_rllib.runs.loading import load_population
+from dmfg_rllib.runs.settings import Layer, flatten, game_settings, merge
+from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.section import Code, load_code
+
+_HOW_TO_TRUST = "add --trust"
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    join: Callable[[Games], Player]
+
+    @staticmethod
+    def of(name: str, player: Player) -> "Contender":
+        return Contender(name, lambda games: player)
+
+
+class RandomPlayer:
+    def __init__(self, games: Games) -> None:
+        self._action_counts = games.spec.action_counts()
+
+    def act(self, step: Step, seats: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if step.forbidden is None:
+            return rng.integers(self._action_counts, size=seats.shape)
+        exists = np.arange(step.forbidden.shape[-1]) < self._action_counts[:, None]
+        return np.where(exists & ~step.forbidden, rng.random(step.forbidden.shape), -1).argmax(-1)
+
+
+@dataclass(frozen=True)
+class UserBot:
+    choose: Callable[[Any, Any], Any]  # (agent ID, observation) -> action
+    agent_ids: Sequence[Any]
+    games: Games
+
+    def act(self, step: Step, seats: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        actions = np.zeros(seats.shape, np.int32)
+        for game, seat in np.argwhere(seats).tolist():
+            agent, kind = self.agent_ids[seat], self.games.spec.kind(seat)
+            action = self.choose(agent, self.games.observation(step, game, seat))
+            if np.ndim(action) or action not in range(
+                kind.first_action, kind.first_action + kind.actions
+            ):
+                raise InputError(
+                    f"The bot {name_of(self.choose)} chose {action!r} for '{agent}', "
+                    f"whose actions are {kind.action_space}."
+                )
+            actions[game, seat] = action - kind.first_action
+        return actions
+
+
+def run_as_contender(
+    name: str, checkpoint: Checkpoint, game: GameSettings, trust: bool
+) -> Contender:
+    if not trust:
+        checkpoint.require_trust(checkpoint.settings.named_code(with_game=False), _HOW_TO_TRUST)
+    if difference := checkpoint.spec.difference(game.spec):
+        raise InputError(
+            f"The run {name} ({checkpoint.settings.game.label}) cannot play this game "
+            f"({game.label}): {difference}."
+        )
+    return Contender.of(name, load_population(checkpoint))
+
+
+def find_contender(opponent: Code, game: GameSettings, trust: bool = False) -> Contender:
+    if opponent == "random":
+        return Contender("random", RandomPlayer)
+    if opponent == "scripted":
+        if (scripted := game.scripted()) is None:
+            raise InputError(f"{game.label} has no scripted player. Name a bot as module:callable.")
+        return Contender.of("scripted", scripted)
+    if isinstance(opponent, str):
+        path = Folder.at(opponent).path
+        if path is None or path.exists() or "/" in opponent:
+            return run_as_contender(opponent, Checkpoint.open(opponent), game, trust)
+        if ":" not in opponent:
+            raise unknown("opponent or run", opponent, ["random", "scripted"])
+    choose = load_code(opponent)
+    return Contender(name_of(choose), lambda games: UserBot(choose, game.agent_ids(), games))
+
+
+def open_match(
+    run: str, opponents: list[str], changes: Layer, trust: bool
+) -> tuple[GameSettings, list[Contender]]:
+    """The run's game with `changes`, and the run followed by its opponents."""
+    checkpoint = Checkpoint.open(run)
+    for key, _ in flatten(changes):
+        if not key.startswith("game."):
+            raise InputError(f"Only game settings can be changed for a match, not '{key}'.")
+    if not trust and "name" not in changes.get("game", {}):
+        checkpoint.require_trust(checkpoint.settings.named_code(), _HOW_TO_TRUST)
+    game = game_settings(merge(checkpoint.settings.as_data(), changes)["game"])
+    others = [find_contender(opponent, game, trust) for opponent in opponents or ["random"]]
+    return game, [run_as_contender(run, checkpoint, game, trust), *others]

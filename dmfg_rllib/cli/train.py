@@ -1,0 +1,91 @@
+"""`dmfg train`."""
+
+import shlex
+import sys
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from dmfg_rllib.cli.options import Assignments, Trust
+from dmfg_rllib.errors import InputError
+
+_INTERRUPTED = 130
+
+
+def train(
+    game: Annotated[
+        str, typer.Argument(help="A built-in game, module:callable, or a YAML file of settings.")
+    ],
+    algo: Annotated[
+        str | None, typer.Option(help="dmfg-ql (default), dmfg-ac, mfq, mfac or il.")
+    ] = None,
+    out: Annotated[
+        str | None, typer.Option(help="The run folder or storage URI. Default: a new one in runs/.")
+    ] = None,
+    games: Annotated[int | None, typer.Option(help="Stop after this many games in all.")] = None,
+    minutes: Annotated[
+        float | None, typer.Option(help="Stop after this many minutes in all.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(help="Default: 0.")] = None,
+    assignments: Assignments = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out.")] = False,
+    trust: Trust = False,
+) -> None:
+    """Train every agent of a game under its own policy."""
+    from dmfg_rllib.runs import request
+    from dmfg_rllib.runs.blueprint import Blueprint
+    from dmfg_rllib.runs.checkpoint import Checkpoint
+    from dmfg_rllib.runs.folder import require_free
+    from dmfg_rllib.runs.settings import merge
+    from dmfg_rllib.runs.storage import Folder
+    from dmfg_rllib.runs.yaml_input import as_layer, read_assignments, read_yaml
+
+    if games is not None and minutes is not None:
+        raise InputError("Give --games or --minutes, not both.")
+    is_file = game.lower().endswith((".yaml", ".yml"))
+    options: dict[str, Any] = {
+        key: value for key, value in {"algo": algo, "seed": seed}.items() if value is not None
+    }
+    if games is not None or minutes is not None:
+        options |= {"games": games, "minutes": minutes}
+    base = as_layer(read_yaml(Path(game)) if is_file else {"game": game})
+    layer = merge(base, read_assignments(assignments or []), options)
+
+    if resume:
+        if out is None:
+            raise InputError("--resume needs --out, the run to continue.")
+        settings = request.continued_settings(Checkpoint.open(out), layer, trust, "add --trust")
+    else:
+        settings = request.new_settings(layer)
+        label = settings.game.label.replace(":", "-")
+        out = out or f"runs/{label}-{settings.algo}-{time.strftime('%Y%m%d-%H%M%S')}"
+        require_free(Folder.at(out))
+    # Bad settings are refused here, before the seconds that importing RLlib takes.
+    blueprint = Blueprint(settings)
+    blueprint.require_memory(blueprint.driver_bytes())
+
+    from dmfg_rllib.cli.progress import TrainingProgress
+    from dmfg_rllib.rllib import training
+
+    with TrainingProgress() as progress:
+        summary = training.train(settings, Folder.at(out), resume, progress.show)
+    _report(summary, out, game)
+    if summary["interrupted"]:
+        raise typer.Exit(_INTERRUPTED)
+
+
+def _report(summary: dict[str, Any], out: str, game: str) -> None:
+    run, seconds = shlex.quote(out), summary["train_seconds"]
+    lines = [
+        f"{summary['games']:,} games, {summary['agent_steps']:,} agent-steps, {seconds:.0f} s.",
+        f"The run is in {out}",
+        f"  Curves:    tensorboard --logdir {run}",
+        f"  Evaluate:  dmfg evaluate {run} random",
+    ]
+    if summary["interrupted"]:
+        lines.append(f"  Continue:  dmfg train {shlex.quote(game)} --out {run} --resume")
+    elif "teams" not in summary:
+        lines.insert(0, "The run was already finished. Raise --games or --minutes to go on.")
+    print("\n".join(lines), file=sys.stderr)

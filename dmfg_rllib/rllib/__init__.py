@@ -1,0 +1,1 @@
+"""The RLlib side: algorithms, configs, modules, runners and shards."""

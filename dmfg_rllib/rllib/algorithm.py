@@ -1,0 +1,292 @@
+"""The RLlib Algorithm that all five algorithms share."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import ray
+from ray.rllib.algorithms.algorithm import Algorithm
+from ray.rllib.callbacks.utils import make_callback
+from ray.rllib.utils import force_list
+from ray.tune import PlacementGroupFactory
+
+from dmfg_rllib.analysis import matches
+from dmfg_rllib.analysis.players import Contender, find_contender
+from dmfg_rllib.errors import InputError
+from dmfg_rllib.learning.population import Population
+from dmfg_rllib.learning.stack import Arrays
+from dmfg_rllib.rllib import cluster, internals
+from dmfg_rllib.rllib.config import MeanFieldConfig
+from dmfg_rllib.rllib.modules import PolicyModule
+from dmfg_rllib.rllib.results import Tally, game_results
+from dmfg_rllib.rllib.runners import Runners
+from dmfg_rllib.rllib.shards import LocalLearners, Shards
+from dmfg_rllib.runs.blueprint import Blueprint
+from dmfg_rllib.runs.checkpoint import Checkpoint, Manifest, Progress, commit, write_part
+from dmfg_rllib.runs.loading import borrowed_weights
+from dmfg_rllib.runs.request import continued_settings
+from dmfg_rllib.runs.storage import Folder
+
+
+class MeanFieldAlgorithm(Algorithm):
+    _config_class: ClassVar[type[MeanFieldConfig]]
+
+    def __init_subclass__(cls, config: type[MeanFieldConfig] | None = None) -> None:
+        if config is not None:
+            cls._config_class, config.default_algo_class = config, cls
+
+    @classmethod
+    def get_default_config(cls) -> MeanFieldConfig:
+        return cls._config_class()
+
+    def __init__(
+        self, config: Any = None, *, checkpoint: Folder | None = None, **kwargs: Any
+    ) -> None:
+        """With a `checkpoint` it continues from there, and needs no `weights_from` run."""
+        self._restoring = checkpoint is not None
+        with cluster.loopback_only():
+            super().__init__(config=config, **kwargs)
+        if checkpoint is not None:
+            self.load_checkpoint(checkpoint)
+
+    def setup(self, config: MeanFieldConfig) -> None:
+        self.blueprint = blueprint = Blueprint(config.to_settings())
+        self.settings = settings = blueprint.settings
+        blueprint.require_memory(blueprint.driver_bytes())
+        self.config = config.describing(blueprint)
+        self.callbacks = [cls() for cls in force_list(config.callbacks_class)]
+        self.progress = Progress()
+        # Asked after every round, to end an iteration early.
+        self.should_pause: Callable[[], bool] = lambda: False
+        self._tally = Tally(blueprint.spec, config.metrics_num_episodes_for_smoothing)
+        self._clock: float | None = None
+        self._opponents = [
+            find_contender(each, settings.game) for each in settings.evaluation.opponents
+        ]
+
+        if actors := settings.runners + settings.shards:
+            purpose = f"{settings.runners} runners and {settings.shards} shards"
+            cluster.require_cpus(actors, purpose, settings.cluster_wait_seconds)
+        self.learner_group = (Shards if settings.shards else LocalLearners)(self.config, blueprint)
+        self.module = self.learner_group.module
+        self.env_runner_group = Runners(self.config, blueprint, self.module)
+        try:
+            self.env_runner_group.wait_until_ready()
+            self.set_weights({} if self._restoring else borrowed_weights(blueprint.policies))
+        except BaseException:
+            self.cleanup()
+            raise
+        self._call_back("on_algorithm_init", metrics_logger=self.metrics)
+
+    def _call_back(self, name: str, **kwargs: Any) -> None:
+        functions = getattr(self.config, f"callbacks_{name}")
+        make_callback(name, self.callbacks, functions, kwargs={"algorithm": self, **kwargs})
+
+    def training_step(self) -> None:
+        """One round: the runners play on the current weights while the learners train on what
+        was played before. Nothing is in flight between rounds, so any can end in a checkpoint."""
+        progress = self.progress
+        games_left = (self.settings.games or 2**62) - progress.games
+        collect = self.env_runner_group.start_round(
+            progress.rounds, games_left, self.learner_group.pool
+        )
+        self._learn()
+        for played in collect():
+            self.learner_group.store(played.fragments)
+            self._tally.add_round(played)
+            progress.games += len(played.game_lengths)
+            progress.game_steps += played.game_steps
+            progress.agent_steps += sum(each.steps for each in played.fragments.values())
+        progress.rounds += 1
+
+    def _learn(self) -> None:
+        for at, sums in self.learner_group.update().items():
+            self._tally.add_updates(self.module.stacks[at], sums)
+            self.progress.samples_trained += int(sums["samples"].sum())
+
+    def tick(self) -> None:
+        """Count the time since the last tick as training time. The first starts the clock."""
+        now = time.monotonic()
+        self.progress.train_seconds += now - (self._clock or now)
+        self._clock = now
+
+    @property
+    def finished(self) -> bool:
+        """Whether the run has had its `games` or its `minutes`."""
+        games, minutes = self.settings.games or float("inf"), self.settings.minutes or float("inf")
+        return self.progress.games >= games or self.progress.train_seconds >= 60 * minutes
+
+    def step(self) -> dict[str, Any]:
+        self.tick()
+        before, config, progress = self.progress.model_copy(), self.config, self.progress
+        while not self.finished:
+            self.training_step()
+            self.tick()
+            if self.should_pause() or (
+                progress.rounds - before.rounds >= self.settings.iteration_rounds
+                and progress.train_seconds - before.train_seconds
+                >= (config.min_time_s_per_iteration or 0)
+                and progress.game_steps - before.game_steps
+                >= config.min_sample_timesteps_per_iteration
+            ):
+                break
+        if self.finished:
+            self._learn()
+        self.env_runner.module.assign(self.module.stacked_weights())
+        progress.iterations += 1
+        result = self._tally.report(self.module.stacks)
+        seconds = progress.train_seconds - before.train_seconds
+        lifetime = {
+            "num_env_steps_sampled_lifetime": progress.game_steps,
+            "num_agent_steps_sampled_lifetime": progress.agent_steps,
+            "num_episodes_lifetime": progress.games,
+        }
+        result["env_runners"] |= lifetime
+        result |= lifetime | progress.model_dump(
+            include={"games", "agent_steps", "samples_trained"}
+        )
+        result["agent_steps_per_second"] = (progress.agent_steps - before.agent_steps) / max(
+            seconds, 1e-9
+        )
+        if (every := self.settings.evaluation.every) and (
+            progress.iterations % every == 0 or self.finished
+        ):
+            result["evaluation"] = self.evaluate()
+        return result | {"done": self.finished}
+
+    def log_result(self, result: dict[str, Any]) -> None:
+        self._call_back("on_train_result", metrics_logger=self.metrics, result=result)
+
+    def evaluate(self) -> dict[str, Any]:
+        """Self-play without exploring, and a match against each of the evaluation's opponents."""
+        self._call_back("on_evaluate_start", metrics_logger=self.metrics)
+        game, games, seed = self.settings.game, self.settings.evaluation.games, self.settings.seed
+        population = Population(list(self.module.stacks.values()), self.blueprint.neighbourhood())
+        me = Contender.of("self", population)
+        pool = self.learner_group.pool
+        own = pool.submit(matches.play, game, [me], games, seed).result()
+        means = (own.returns.mean(axis=0), own.living.mean(axis=0), float(own.lengths.mean()))
+        env_runners, teams = game_results(game.spec, *means)
+        result: dict[str, Any] = {
+            "env_runners": env_runners | {"num_episodes": games},
+            "teams": teams,
+        }
+        if self._opponents:
+            match = pool.submit(matches.compare, game, [me, *self._opponents], games, seed).result()
+            result |= matches.scores(match)
+        self._call_back("on_evaluate_end", metrics_logger=self.metrics, evaluation_metrics=result)
+        return result
+
+    def get_module(self, module_id: Any = "default_policy") -> PolicyModule | None:
+        """The policy's own weights, not a copy: training goes on from what is written to it."""
+        return self.module.get(str(module_id))
+
+    def set_weights(self, weights: dict[str, Arrays]) -> None:
+        self.module.require(weights)
+        if weights:
+            self.learner_group.set_state({"weights": weights})
+        self.env_runner_group.sync_weights()
+
+    def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        state: dict[str, Any] = {"weights": {}, "training": {}}
+        for part in self.learner_group.foreach_learner(lambda learner: learner.get_state()):
+            for holds, by_policy in part.items():
+                state[holds] |= by_policy
+        return state | {
+            "rollout": self.env_runner_group.get_state(),
+            "progress": self.progress.model_dump(),
+        }
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """An older state takes effect like any other. Settings stay as they are."""
+        if differing := sorted(state["weights"].keys() ^ self.module.keys()):
+            raise InputError(f"The saved policies are not this algorithm's: see '{differing[0]}'.")
+        self.learner_group.set_state({holds: state[holds] for holds in ("weights", "training")})
+        self.env_runner_group.sync_weights()
+        self.env_runner_group.set_state(state["rollout"])
+        self.progress, self._clock = Progress(**state["progress"]), None
+        self._iteration = self.progress.iterations
+
+    def save_checkpoint(self, checkpoint_dir: str | Folder) -> None:
+        folder = Folder.at(checkpoint_dir)
+        written = self.learner_group.foreach_learner(lambda learner: learner.write_parts(folder))
+        parts = [part for each in written for part in each]
+        if differing := sorted({part.file for part in parts} - set(folder.names())):
+            raise InputError(
+                f"The driver cannot see a shard's {differing[0]}: {folder} is not shared storage."
+            )
+        parts.append(write_part(folder, "rollout", 0, self.env_runner_group.get_state()))
+        if self._clock:
+            self.tick()
+        spec = self.blueprint.spec
+        commit(
+            folder, Manifest(progress=self.progress, settings=self.settings, spec=spec, parts=parts)
+        )
+
+    def load_checkpoint(self, checkpoint_dir: str | Folder) -> None:
+        checkpoint = Checkpoint.open(checkpoint_dir)
+        if difference := checkpoint.spec.difference(self.blueprint.spec):
+            raise InputError(
+                f"The checkpoint {checkpoint.folder} is of another game: {difference}."
+            )
+        state: dict[str, Any] = {
+            holds: checkpoint.states(holds) for holds in ("weights", "training", "rollout")
+        }
+        self.set_state(state | {"progress": checkpoint.manifest.progress.model_dump()})
+        self._call_back("on_checkpoint_loaded")
+
+    def save_to_path(self, path: str | os.PathLike[str] | None = None) -> str:
+        folder = Folder.at(path or tempfile.mkdtemp())
+        self.save_checkpoint(folder)
+        return str(folder)
+
+    def restore_from_path(self, path: str | os.PathLike[str]) -> None:
+        self.load_checkpoint(Folder.at(path))
+
+    def save(self, checkpoint_dir: str | os.PathLike[str] | None = None) -> Any:
+        return super().save(checkpoint_dir and str(Folder.at(checkpoint_dir)))
+
+    def restore(self, checkpoint_path: Any) -> None:
+        if isinstance(checkpoint_path, str | os.PathLike):
+            return self.restore_from_path(checkpoint_path)
+        with getattr(checkpoint_path, "checkpoint", checkpoint_path).as_directory() as folder:
+            if internals.PICKLED_CHECKPOINT in Folder.at(folder).names():
+                raise InputError(f"{folder} holds a pickle, which is never loaded.")
+        return super().restore(checkpoint_path)
+
+    @classmethod
+    def from_checkpoint(cls, path: Any, *, trust: bool = False, **changes: Any) -> Self:
+        """The saved algorithm, with `changes` to its settings, such as `shards=4`."""
+        if isinstance(path, ray.tune.Checkpoint):
+            path = path.to_directory()
+        checkpoint = Checkpoint.open(path)
+        settings = continued_settings(checkpoint, changes, trust, "pass trust=True")
+        return cls(
+            cls.get_default_config().settings(settings.model_dump()), checkpoint=checkpoint.folder
+        )
+
+    @classmethod
+    def default_resource_request(cls, config: Any) -> PlacementGroupFactory:
+        config = cls.get_default_config().update_from_dict(dict(config.items()))
+        settings, main = config.to_settings(), config.num_cpus_for_main_process
+        actors = settings.runners + settings.shards
+        cluster.require_cpus(main + actors, "one trial", settings.cluster_wait_seconds)
+        return PlacementGroupFactory(
+            [{"CPU": main}, *[{"CPU": 1}] * actors], config.placement_strategy
+        )
+
+    def add_module(self, *args: Any, **kwargs: Any) -> None:
+        self.module.add_module()
+
+    remove_module = add_module
+
+    @staticmethod
+    def _get_env_id_and_creator(env_specifier: Any, config: Any) -> tuple[Any, None]:
+        return env_specifier, None
+
+    def _setup_logdir(self) -> None:
+        # Outside Tune, RLlib would leave an empty folder in ~/ray_results for every algorithm.
+        if self._storage:
+            super()._setup_logdir()

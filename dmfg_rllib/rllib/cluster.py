@@ -1,0 +1,71 @@
+"""Joining a Ray cluster, or starting one that stays on this machine."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import ray
+
+from dmfg_rllib.errors import InputError, TrainingError
+from dmfg_rllib.rllib import internals
+
+
+@contextmanager
+def loopback_only() -> Iterator[None]:
+    """While Ray has not started, keep it from looking for this machine's outside address."""
+    if ray.is_initialized() or os.environ.get("RAY_ADDRESS"):
+        yield
+    else:
+        with internals.private_node():
+            yield
+
+
+def start_ray(**options: Any) -> None:
+    """Join the cluster that RAY_ADDRESS names, as inside a job. Otherwise start a private Ray,
+    which listens on loopback only and contacts nothing. `options` go to `ray.init`."""
+    if ray.is_initialized():
+        return
+    options = {"logging_level": "ERROR", **options}
+    if os.environ.get("RAY_ADDRESS", "local") == "local":
+        # Without address="local", Ray would pick up the stale address of a killed `ray start`.
+        with internals.private_node():
+            ray.init(address="local", include_dashboard=False, **options)
+        return
+    try:
+        ray.init(**options)
+    except (ConnectionError, ray.exceptions.AuthenticationError) as error:
+        raise InputError(f"Cannot join the Ray cluster at RAY_ADDRESS: {error}") from None
+
+
+def require_cpus(needed: float, purpose: str, wait_seconds: float = 0) -> None:
+    """Start Ray, and refuse work that it would otherwise leave waiting for ever."""
+    if not ray.is_initialized() and os.environ.get("RAY_ADDRESS", "local") == "local":
+        _refuse_above(internals.local_cpus(), needed, purpose, "this machine")
+    start_ray()
+    deadline = time.monotonic() + wait_seconds
+    if wait_seconds:
+        from ray.autoscaler.sdk import request_resources
+
+        request_resources(num_cpus=int(needed))
+    while (cpus := ray.cluster_resources().get("CPU", 0)) < needed and time.monotonic() < deadline:
+        time.sleep(1)
+    _refuse_above(cpus, needed, purpose, "the cluster")
+
+
+def _refuse_above(cpus: float, needed: float, purpose: str, place: str) -> None:
+    if needed > cpus:
+        raise InputError(f"{needed:g} CPUs are needed for {purpose}, and {place} has {cpus:g}.")
+
+
+def actor_class(cls: type) -> Any:
+    """Actors spread over the nodes, or keep to their Tune trial's placement group."""
+    placed = ray.util.get_current_placement_group() is not None
+    return ray.remote(num_cpus=1, scheduling_strategy=None if placed else "SPREAD")(cls)
+
+
+def real_error(error: BaseException) -> BaseException:
+    """The error that was raised inside an actor, if it was our own kind of message."""
+    cause = getattr(error, "cause", None)
+    return cause if isinstance(cause, InputError | TrainingError | OSError) else error

@@ -1,0 +1,179 @@
+"""The AlgorithmConfig that all five algorithms share. It comes down to one `Settings`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
+from ray.rllib.callbacks.callbacks import RLlibCallback
+from ray.rllib.env.env_context import EnvContext
+from ray.rllib.utils import force_list
+
+from dmfg_rllib.errors import InputError, unknown
+from dmfg_rllib.learning.settings import LearningSettings
+from dmfg_rllib.rllib import internals, multi_agent
+from dmfg_rllib.rllib.env_runner import ArrayEnvRunner
+from dmfg_rllib.rllib.learner import StackLearner
+from dmfg_rllib.runs.blueprint import Blueprint
+from dmfg_rllib.runs.settings import Layer, Settings, flatten, merge, resolve
+from dmfg_rllib.runs.yaml_input import as_layer
+
+# An attribute with this value takes the default for the game.
+AUTO = "auto"
+
+# Attributes of the config, and the settings that they stand for.
+_SETTINGS = {name: f"learning.{name}" for name in LearningSettings.model_fields} | {
+    "_train_batch_size_per_learner": "learning.batch_size",
+    "num_epochs": "learning.epochs",
+    "num_env_runners": "runners",
+    "num_envs_per_env_runner": "games_at_once",
+    "rollout_fragment_length": "round_steps",
+    "num_learners": "shards",
+    "seed": "seed",
+    "evaluation_interval": "evaluation.every",
+    "evaluation_duration": "evaluation.games",
+}
+# RLlib's own code computes with these, so they keep its defaults, which are also ours.
+_NOT_AUTO = {
+    "num_env_runners",
+    "num_learners",
+    "seed",
+    "evaluation_interval",
+    "_train_batch_size_per_learner",
+}
+
+_CALLBACKS = (
+    "on_algorithm_init",
+    "on_train_result",
+    "on_evaluate_start",
+    "on_evaluate_end",
+    "on_checkpoint_loaded",
+)
+_SUPPORTED = {
+    *_SETTINGS,
+    *(f"callbacks_{name}" for name in _CALLBACKS),
+    *("dmfg", "env", "env_config", "callbacks_class", "algorithm_config_overrides_per_module"),
+    *("policies", "policy_mapping_fn", "policies_to_train", "metrics_num_episodes_for_smoothing"),
+    *("min_time_s_per_iteration", "min_sample_timesteps_per_iteration", "log_sys_usage"),
+    *("num_cpus_for_main_process", "placement_strategy", "log_level", "disable_env_checking"),
+    *("algo_class", "class", "_is_frozen", "_prior_exploration_config"),  # RLlib's bookkeeping
+}
+
+
+@dataclass(frozen=True)
+class RegisteredEnv:
+    """A creator from `tune.register_env`, called as RLlib would, less its PettingZoo wrapper."""
+
+    creator: Callable[[EnvContext], Any]
+
+    def __call__(self, **env_config: Any) -> Any:
+        env = self.creator(EnvContext(env_config, worker_index=0))
+        return getattr(env, "par_env", env)
+
+
+class MeanFieldConfig(AlgorithmConfig):
+    """`training()` takes the `learning.` settings, `environment(game, env_config=...)` the `game.`
+    settings, and `settings()` any setting. An RLlib option that has no effect here raises."""
+
+    algo: ClassVar[str]
+    default_algo_class: ClassVar[type]
+
+    def __init__(self, algo_class: type | None = None) -> None:
+        super().__init__(algo_class=algo_class or self.default_algo_class)
+        for attribute in _SETTINGS.keys() - _NOT_AUTO:
+            setattr(self, attribute, AUTO)
+        self.dmfg: Layer = {}
+        self.policies: Any = set()  # one for each agent
+        self.env_runner_cls = ArrayEnvRunner
+        self.log_sys_usage = False
+
+    def settings(self, layer: Layer | None = None, **settings: Any) -> Self:
+        """Any settings, as in a YAML file: `settings(mean_field={"nearest": 4})`."""
+        self.dmfg = merge(self.dmfg, as_layer((layer or {}) | settings))
+        return self
+
+    def training(self, **options: Any) -> Self:
+        for name in options.keys() & LearningSettings.model_fields.keys():
+            setattr(self, name, options.pop(name))
+        for name in options:
+            if not hasattr(self, name) and not hasattr(self, f"_{name}"):
+                raise unknown("training option", name, LearningSettings.model_fields)
+        return super().training(**options)
+
+    def evaluation(self, *, opponents: list[Any] | None = None, **options: Any) -> Self:
+        """`opponents` are played too, and are named as for `dmfg evaluate`."""
+        if opponents is not None:
+            self.settings(evaluation={"opponents": opponents})
+        return super().evaluation(**options)
+
+    def validate(self) -> None:
+        self.to_settings()
+
+    def to_settings(self) -> Settings:
+        """Everything resolved. An attribute that has been set wins over `settings()`."""
+        blank = vars(type(self)())
+        changed = {
+            name: value
+            for name, value in vars(self).items()
+            if name not in blank or (value is not blank[name] and value != blank[name])
+        }
+        self._refuse_unsupported(sorted(changed.keys() - _SUPPORTED), blank)
+        layers = [{"algo": self.algo}, self.dmfg, {"game": dict(self.env_config)}]
+        if self.env is not None:
+            creator = internals.registered_env(self.env)
+            layers.append({"game": {"name": RegisteredEnv(creator) if creator else self.env}})
+        layers += [
+            as_layer({key: changed[name]}) for name, key in _SETTINGS.items() if name in changed
+        ]
+        settings = resolve(*layers)
+        if not (entries := multi_agent.as_settings(self, settings))["agents"]:
+            return settings
+        return resolve(*layers, entries)
+
+    def _refuse_unsupported(self, names: list[str], known: dict[str, Any]) -> None:
+        for name in names:
+            if name not in known:
+                raise unknown("config key", name, known)
+            raise InputError(
+                f"RLlib's option '{name.strip('_')}' is not supported: games run as arrays here, "
+                "without episodes or connectors. docs/rllib.md lists the options that are."
+            )
+        for cls in force_list(self.callbacks_class):
+            for hook in (name for name in vars(RLlibCallback) if name.startswith("on_")):
+                if hook not in _CALLBACKS and getattr(cls, hook) is not getattr(
+                    RLlibCallback, hook
+                ):
+                    raise InputError(
+                        f"The callback {hook} is not supported; {', '.join(_CALLBACKS)} are."
+                    )
+
+    def describing(self, blueprint: Blueprint) -> Self:
+        """A frozen copy whose attributes show what a built algorithm really uses."""
+        config = self.copy(copy_frozen=False)
+        values = dict(
+            flatten(blueprint.settings.model_dump(exclude={"game", "agents", "mean_field"}))
+        )
+        for attribute, key in _SETTINGS.items():
+            if attribute not in ("num_epochs", "_train_batch_size_per_learner"):  # second names
+                setattr(config, attribute, values[key])
+        policy_of = {
+            agent: policy for policy, plan in blueprint.policies.items() for agent in plan.agents
+        }
+        config.policies = set(blueprint.policies)
+        if config.policy_mapping_fn is self.DEFAULT_POLICY_MAPPING_FN:
+            config.policy_mapping_fn = lambda agent, episode=None, **kwargs: policy_of[str(agent)]
+        config.freeze()
+        return config
+
+    def unseeded(self) -> Self:
+        """For RLlib's base classes, which would seed the whole process and slow torch down."""
+        config = self.copy(copy_frozen=False)
+        config.seed = None
+        return config
+
+    def get_default_learner_class(self) -> type:
+        return StackLearner
+
+    @property
+    def is_multi_agent(self) -> bool:
+        return True

@@ -1,0 +1,68 @@
+"""An RLlib EnvRunner that plays many games as arrays."""
+
+from functools import cached_property
+from typing import Any
+
+import ray
+from ray.rllib.env.env_runner import EnvRunner
+
+from dmfg_rllib.learning.population import Population
+from dmfg_rllib.learning.rollout import Rollout, Round
+from dmfg_rllib.learning.stack import Arrays
+from dmfg_rllib.randomness import stream
+from dmfg_rllib.rllib.modules import PopulationModule
+from dmfg_rllib.runs.blueprint import Blueprint
+
+
+class ArrayEnvRunner(EnvRunner):
+    """It acts on a copy of the weights, so the learners can work while it plays."""
+
+    def __init__(self, *, config: Any, blueprint: Blueprint, worker_index: int) -> None:
+        super().__init__(config=config.unseeded(), worker_index=worker_index)
+        self._blueprint = blueprint
+        self.module = PopulationModule(model_config={"groups": dict(enumerate(blueprint.groups))})
+
+    @cached_property
+    def rollout(self) -> Rollout:
+        blueprint = self._blueprint
+        self.env = blueprint.settings.game.build(blueprint.games_at_once)
+        return Rollout(
+            self.env, Population(list(self.module.stacks.values()), blueprint.neighbourhood())
+        )
+
+    def sample(
+        self, *, number: int, new_games: int, weights: dict[int, Arrays] | None = None
+    ) -> Round:
+        """Play round `number`. Its random stream is its own, whatever was restarted before it.
+
+        A remote runner gets its weights with each request, and so cannot miss an update.
+        """
+        if weights is not None:
+            self.module.assign(weights)
+        settings = self._blueprint.settings
+        rng = stream(settings.seed, "rollout", self.worker_index, number)
+        played = self.rollout.play(settings.round_steps, new_games, rng)
+        return played.packed() if self.worker_index else played
+
+    def assert_healthy(self) -> None:
+        assert self.rollout.games.count
+
+    def node(self) -> str:
+        """Its node's address, once it is ready to play."""
+        self._blueprint.require_memory(self._blueprint.runner_bytes(), "A runner")
+        self.assert_healthy()
+        return ray.util.get_node_ip_address()
+
+    def get_spaces(self) -> dict[str, tuple]:
+        return {
+            policy: (group.design.kind.observation_space, group.design.kind.action_space)
+            for group in self._blueprint.groups
+            for policy in group.policies
+        }
+
+    def get_weights(self, policies: list[str] | None = None) -> dict[str, Arrays]:
+        return self.module.get_state(policies)
+
+    def stop(self) -> None:
+        if self.env is not None:
+            self.env.close()

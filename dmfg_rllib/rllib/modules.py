@@ -1,0 +1,160 @@
+"""Each policy as an RLModule, and all of them as one MultiRLModule over the stacks."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from ray.rllib.core.columns import Columns
+from ray.rllib.core.rl_module.multi_rl_module import MultiRLModule
+from ray.rllib.core.rl_module.torch import TorchRLModule
+from torch import Tensor
+
+from dmfg_rllib.errors import unknown
+from dmfg_rllib.learning.design import Design
+from dmfg_rllib.learning.networks import make_network
+from dmfg_rllib.learning.policy import Policy, mean_of, sharpen
+from dmfg_rllib.learning.stack import Arrays, Stack
+
+
+class PolicyModule(TorchRLModule):
+    """One policy. Its networks are its components: `q_network`, or `actor` and `critic`, and for
+    DMFG `mean_field_network`.
+
+    A batch has `obs` [batch, ...], and may have `mean_field` [batch, width], the neighbours' last
+    mean action (uniform by default), and `action_mask` [batch, actions].
+    """
+
+    def setup(self) -> None:
+        self.design: Design = self.model_config["design"]
+        for name, head in self.design.heads.items():
+            self.add_module(name, make_network(head, self.design.kind.input_shape))
+        self.register_buffer("temperature", torch.ones(1, 1))
+
+    @classmethod
+    def view(cls, stack: Stack, member: int) -> "PolicyModule":
+        """A module on the stack's own memory: it sees training, and training sees writes to it."""
+        kind = stack.design.kind
+        module = cls(
+            observation_space=kind.observation_space,
+            action_space=kind.action_space,
+            model_config={"design": stack.design},
+        )
+        for name, network in stack.views(member).items():
+            setattr(module, name, network)
+        module.temperature = torch.from_numpy(stack.temperature[member])
+        return module
+
+    def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Tensor]:
+        observations = torch.as_tensor(batch[Columns.OBS], dtype=torch.float32)
+        observations = observations.reshape(len(observations), *self.design.kind.input_shape)
+        nobody = np.zeros((len(observations), sum(self.design.blocks)), np.uint16)
+        last_mean = batch.get("mean_field", mean_of(nobody, self.design.blocks))
+        last_mean = torch.as_tensor(last_mean, dtype=torch.float32)
+        forbidden = torch.as_tensor(batch["action_mask"]) == 0 if "action_mask" in batch else None
+        policy = Policy(self.design, dict(self.named_children()), self.temperature)
+        outputs = {Columns.ACTION_DIST_INPUTS: policy.logits(observations, last_mean, forbidden)}
+        if self.design.source == "predicted":
+            outputs["mean_field_prediction"] = policy.predict(observations, last_mean).exp()
+        return outputs
+
+    @torch.no_grad()
+    def _forward_exploration(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Tensor]:
+        return self._forward(batch)
+
+    @torch.no_grad()
+    def _forward_inference(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Tensor]:
+        outputs, key = self._forward(batch), Columns.ACTION_DIST_INPUTS
+        return outputs | {key: sharpen(outputs[key], self.design.learning.execution_noise)}
+
+    def get_state(self, *args: Any, **kwargs: Any) -> Arrays:
+        """A copy: RLlib's own would go on changing with the stack."""
+        return {name: value.numpy().copy() for name, value in self.state_dict().items()}
+
+    def set_state(self, state: Arrays) -> None:
+        self.load_state_dict(
+            {name: torch.tensor(np.asarray(value)) for name, value in state.items()}
+        )
+
+
+class _Views(Mapping[str, PolicyModule]):
+    """A policy's module is made when it is first asked for, so an ID costs nothing until then."""
+
+    def __init__(self, stacks: list[Stack]) -> None:
+        self.places = {
+            policy: (stack, member)
+            for stack in stacks
+            for member, policy in enumerate(stack.group.policies)
+        }
+        self.made: dict[str, PolicyModule] = {}
+
+    def __getitem__(self, policy: str) -> PolicyModule:
+        if policy not in self.made:
+            self.made[policy] = PolicyModule.view(*self.places[policy])
+        return self.made[policy]
+
+    def __contains__(self, policy: object) -> bool:
+        return policy in self.places
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.places)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+
+class PopulationModule(MultiRLModule):
+    """`model_config["groups"]` maps each stack's number to its group."""
+
+    def setup(self) -> None:
+        self.framework = "torch"
+        self.stacks = {at: Stack(group) for at, group in self.model_config["groups"].items()}
+        self._rl_modules = _Views(list(self.stacks.values()))
+
+    def stacked_weights(self) -> dict[int, Arrays]:
+        """No copy: the form in which weights travel between learners and runners."""
+        return {at: stack.weights for at, stack in self.stacks.items()}
+
+    def assign(self, stacked: dict[int, Arrays]) -> None:
+        for at, weights in stacked.items():
+            self.stacks[at].assign(weights)
+
+    def handed_out(self) -> list[str]:
+        """The policies whose modules a user holds, and may have written to."""
+        return list(self._rl_modules.made)
+
+    def get_state(self, components: Any = None, **kwargs: Any) -> dict[str, Arrays]:
+        places = self._rl_modules.places
+        policies = [components] if isinstance(components, str) else components
+        self.require(policies or ())
+        return {
+            policy: places[policy][0].get_member(places[policy][1])
+            for policy in (places if policies is None else policies)
+        }
+
+    def set_state(self, state: Mapping[str, Arrays]) -> None:
+        for stack in self.stacks.values():
+            stack.load(state)
+
+    def require(self, policies: Any) -> None:
+        for policy in policies:
+            if policy not in self:
+                raise unknown("policy", policy, self.keys())
+
+    def get_checkpointable_components(self) -> list:
+        return []
+
+    def add_module(self, *args: Any, **kwargs: Any) -> None:
+        raise NotImplementedError("A population's policies are fixed when it is built.")
+
+    remove_module = add_module
+
+    def __reduce__(self) -> tuple:
+        # A plain copy would part the arrays, the tensors and the views that share memory here.
+        return _rebuild, (self.model_config, self.stacked_weights())
+
+
+def _rebuild(model_config: dict[str, Any], stacked: dict[int, Arrays]) -> PopulationModule:
+    module = PopulationModule(model_config=model_config)
+    module.assign(stacked)
+    return module

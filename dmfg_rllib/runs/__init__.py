@@ -1,0 +1,1 @@
+"""Settings, run folders and checkpoints. Nothing here imports Ray."""

@@ -1,0 +1,82 @@
+"""The folder that a training run writes."""
+
+import json
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import yaml
+
+from dmfg_rllib.errors import InputError
+from dmfg_rllib.runs.checkpoint import CHECKPOINTS, MANIFEST, numbered
+from dmfg_rllib.runs.lock import LOCK, lock
+from dmfg_rllib.runs.settings import Settings
+from dmfg_rllib.runs.storage import Folder
+
+CONFIG, SUMMARY = "config.yaml", "summary.json"
+
+
+def require_free(folder: Folder) -> None:
+    try:
+        taken = set(folder.names()) - {LOCK}
+    except OSError as error:
+        raise InputError(f"Cannot use {folder} for the run: {error.strerror or error}.") from None
+    if taken:
+        raise InputError(
+            f"{folder} already exists and is not empty, and a run is never overwritten. "
+            "Choose another --out, or continue it with --resume."
+        )
+
+
+def plain(value: Any) -> Any:
+    """Results as strict JSON data: without arrays, and with null for NaN."""
+    if isinstance(value, dict):
+        return {key: plain(each) for key, each in value.items() if not isinstance(each, np.ndarray)}
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+class RunWriter:
+    """Holds the run's lock until it is closed."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        try:
+            self._lock = lock(folder)
+        except OSError as error:
+            raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from None
+
+    def save(
+        self,
+        settings: Settings,
+        write_checkpoint: Callable[[Folder], None],
+        summary: Callable[[], dict],
+    ) -> None:
+        """Add a checkpoint, and only then drop the older ones."""
+        self._lock.check()
+        older = numbered(self.folder)
+        new = self.folder / CHECKPOINTS / f"{max(older, default=-1) + 1:06}"
+        try:
+            write_checkpoint(new)
+        except BaseException:
+            with suppress(OSError):
+                _discard(new)
+            raise
+        finished = [folder for folder in older.values() if MANIFEST in folder.names()]
+        kept = finished[::-1][: settings.checkpoint.keep - 1]
+        for folder in older.values():
+            if folder not in kept:
+                _discard(folder)
+        config = yaml.safe_dump(settings.as_data(), sort_keys=False, allow_unicode=True)
+        self.folder.write(CONFIG, config.encode())
+        self.folder.write(SUMMARY, json.dumps(plain(summary()), indent=2).encode() + b"\n")
+
+    def close(self) -> None:
+        self._lock.release()
+
+
+def _discard(checkpoint: Folder) -> None:
+    # The manifest goes first, so that no half-deleted checkpoint looks finished.
+    checkpoint.delete(MANIFEST)
+    checkpoint.delete_all()

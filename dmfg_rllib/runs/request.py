@@ -1,0 +1,54 @@
+"""From what a user asks for to the settings of a new run, or of one that continues."""
+
+from dmfg_rllib.errors import InputError
+from dmfg_rllib.runs.checkpoint import Checkpoint
+from dmfg_rllib.runs.settings import Layer, Settings, flatten, merge, resolve
+from dmfg_rllib.runs.yaml_input import as_layer
+from dmfg_rllib.validation import validate
+
+PAPER_GAMES = 2000
+
+# What may differ when a run continues: its length, its resources and its outputs.
+_MAY_CHANGE = (
+    *("games", "minutes", "threads", "runners", "shards", "cluster_wait_seconds"),
+    *("iteration_rounds", "checkpoint", "evaluation"),
+)
+
+
+def new_settings(layer: Layer) -> Settings:
+    unlimited = layer.get("games") is None and layer.get("minutes") is None
+    return resolve(layer, {"games": PAPER_GAMES} if unlimited else {})
+
+
+def continued_settings(
+    checkpoint: Checkpoint, changes: Layer, trust: bool, how_to_trust: str
+) -> Settings:
+    """The saved settings with `changes`. Code that `changes` passes again needs no trust."""
+    saved, changes = checkpoint.settings.as_data(), as_layer(changes)
+    if changes.keys() & {"games", "minutes"}:
+        changes = {"games": None, "minutes": None} | changes
+    if (name := changes.get("game", {}).get("name")) is not None:
+        label = validate(Settings, {"game": {"name": name}}).game.label
+        if label != checkpoint.settings.game.label:
+            raise InputError(
+                f"Cannot resume: the run's game is {saved['game']['name']}, not {label}."
+            )
+    settings = validate(Settings, merge(saved, changes))
+    before, after = dict(flatten(saved)), dict(flatten(settings.as_data()))
+    for key in sorted(before.keys() | after.keys()):
+        if before.get(key) != after.get(key) and key.split(".")[0] not in _MAY_CHANGE:
+            raise InputError(
+                f"Cannot resume with {key} = {after.get(key)}: the run has {before.get(key)}. "
+                "To start a new run from its weights, set agents.*.weights_from."
+            )
+    if not trust:
+        passed = [value for _, value in flatten(changes)]
+        named = settings.named_code() | {
+            each
+            for each in settings.evaluation.opponents
+            if isinstance(each, str)
+            and ":" in each
+            and "opponents" not in changes.get("evaluation", {})
+        }
+        checkpoint.require_trust({name for name in named if name not in passed}, how_to_trust)
+    return settings

@@ -1,0 +1,74 @@
+"""Settings as users write them: YAML files and `--set KEY=VALUE`."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from dmfg_rllib.errors import InputError
+from dmfg_rllib.runs.settings import Layer, merge
+
+
+class _Loader(yaml.SafeLoader):
+    """PyYAML would keep the last of two equal keys silently, and read 1e-3 as text."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(
+                    None, None, f"'{key.value}' is set twice", key.start_mark
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
+)
+
+
+def _parse(text: str | bytes, origin: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{origin} is not valid YAML{line}: {error.problem}.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{origin} is not valid YAML in UTF-8: {error}") from None
+
+
+def nest(key: str, value: Any) -> Layer:
+    """`a.b = 1` as {a: {b: 1}}. `game: NAME` is short for `game.name: NAME`."""
+    if key == "game" and not isinstance(value, dict):
+        key = "game.name"
+    for part in reversed(key.split(".")):
+        value = {part: value}
+    return value
+
+
+def as_layer(data: dict) -> Layer:
+    """Settings whose top-level keys may be dotted."""
+    return merge(*(nest(str(key), value) for key, value in data.items()))
+
+
+def read_yaml(path: Path) -> dict:
+    try:
+        data = _parse(path.read_bytes(), str(path))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if not isinstance(data, dict):
+        raise InputError(f"{path} should hold `key: value` lines, such as `game: battle`.")
+    return data
+
+
+def read_assignments(assignments: Iterable[str]) -> Layer:
+    layers = []
+    for assignment in assignments:
+        key, _, text = (part.strip() for part in assignment.partition("="))
+        if not key or not text:
+            raise InputError(f"--set takes KEY=VALUE, not '{assignment}'.")
+        layers.append(nest(key, _parse(text, f"The value of --set {key}")))
+    return merge(*layers)
