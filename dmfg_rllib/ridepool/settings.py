@@ -46,7 +46,7 @@ class RidePoolSettings(BaseModel):
         description="Bundles of two or more requests tried for each vehicle in a batch.",
     )
     matching_gap: float = Field(
-        default=0.001,
+        default=0.01,
         ge=0,
         le=0.5,
         description="The share by which a batch's gain in score may fall short of the best.",

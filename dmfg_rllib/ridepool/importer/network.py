@@ -117,13 +117,14 @@ def _ends(column: pa.Array, role: str, ids: dict[str, int], path: Path) -> np.nd
 
 
 def _seconds(column: pa.Array, path: Path) -> np.ndarray:
-    text = column.cast(pa.string())
-    commas = text.filter(pc.match_substring(text, ","))
-    if len(commas) and pc.all(pc.match_substring_regex(commas, r"^[1-9]\d{0,2},\d{3}$")).as_py():
-        raise InputError(
-            f"{path}: the comma in the travel_time {shown(commas, 0)} may mark thousands or "
-            "decimals. Write the times with a decimal point and no thousands separator."
-        )
+    for mark in ",." if pa.types.is_string(column.type) else "":
+        marked = column.filter(pc.match_substring(column, mark))
+        like_thousands = pc.match_substring_regex(marked, r"^[1-9]\d{0,2}[,.]\d{3}$")
+        if 0 < like_thousands.true_count == len(marked) < len(column):
+            raise InputError(
+                f"{path}: the '{mark}' in the travel_time {shown(marked, 0)} may mark thousands or "
+                "decimals. Write the times with no thousands separator and at most two decimals."
+            )
     return required_numbers(column, "travel_time", path, 0, MAX_EDGE_SECONDS)
 
 
