@@ -5,6 +5,8 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+MAX_BUNDLES = 2_000_000  # in one batch; each holds a whole route in memory
+
 
 class RidePoolSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -67,4 +69,6 @@ class RidePoolSettings(BaseModel):
             raise ValueError(f"{shared[0]} is in both train_days and test_days")
         if self.nearby_districts > self.districts:
             raise ValueError("nearby_districts cannot exceed districts")
+        if self.vehicles * self.bundle_tries > MAX_BUNDLES:
+            raise ValueError(f"vehicles times bundle_tries cannot exceed {MAX_BUNDLES:,}")
         return self

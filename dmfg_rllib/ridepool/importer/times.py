@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import date, datetime
-from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -23,7 +23,7 @@ EARLIEST, LATEST = ((date(year, 1, 1) - EPOCH).days * DAY_SECONDS for year in (1
 SPREADSHEET_EPOCH_DAYS = (EPOCH - date(1899, 12, 30)).days
 
 _PARTS = (
-    r"^(?P<date>[^:]+?)[ T,]+(?P<clock>\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)? ?"
+    r"^(?P<date>[^:]+?)[ T,]+(?P<clock>\d\d?:[0-5]\d)(?::(?P<second>[0-5]\d)(?:[.,]\d+)?)? ?"
     r"(?P<half>(?i:[AP]M)?) ?(?P<offset>Z|UTC|[+-]\d\d(?::?\d\d)?|)$"
 )
 _YEAR_LAST = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-](\d\d|\d{4})")
@@ -64,13 +64,13 @@ class TimeReader:
     def _from_text(self, column: pa.Array) -> np.ndarray:
         # The cast is many times quicker, but would read a bare date as midnight.
         if pc.all(pc.match_substring(column, ":")).as_py():
-            try:
+            with suppress(pa.ArrowInvalid):
+                column[:1].cast(pa.timestamp("us"))  # failing on every row would be slow
                 return _timestamp_seconds(column.cast(pa.timestamp("us")))
-            except pa.ArrowInvalid:
-                pass
-        day, clock, half, offset = pc.extract_regex(column, _PARTS).flatten()
+        day, clock, second, half, offset = pc.extract_regex(column, _PARTS).flatten()
         seconds = map_distinct(day, self._days) * DAY_SECONDS
         seconds += map_distinct(pc.binary_join_element_wise(clock, half, " "), _clock_seconds)
+        seconds += map_distinct(second, lambda text: int(text or 0))
         offsets = map_distinct(offset, _offset_seconds)
         zoned = ~np.isnan(offsets)
         seconds[zoned] = self._local(seconds[zoned] - offsets[zoned])
@@ -151,15 +151,14 @@ def _parse_days(text: str, formats: Iterable[str]) -> float:
     return np.nan
 
 
-@cache
 def _clock_seconds(text: str) -> float:
     clock, half = text.upper().split(" ")
-    hour, minute, second = [*map(int, clock.split(":")), 0][:3]
-    if hour > (12 if half else 23) or minute > 59 or second > 59:
+    hour, minute = map(int, clock.split(":"))
+    if hour > (12 if half else 23):
         return np.nan
     if half:
         hour = hour % 12 + 12 * (half == "PM")
-    return hour * 3600 + minute * 60 + second
+    return hour * 3600 + minute * 60
 
 
 def _offset_seconds(text: str) -> float:
