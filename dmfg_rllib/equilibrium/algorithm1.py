@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from dmfg_rllib.equilibrium.assessment import assess
-from dmfg_rllib.equilibrium.flow import advance, back_up, greedy
+from dmfg_rllib.equilibrium.flow import advance, back_up
 from dmfg_rllib.equilibrium.game import FiniteGame
+from dmfg_rllib.equilibrium.rows import best, greedy
 from dmfg_rllib.equilibrium.solution import Iterate
 from dmfg_rllib.equilibrium.tables import Floats
 
@@ -35,7 +36,7 @@ def apply_operator(
                 new_q[kind][time] = rewards
                 continue
             moves = game.transitions(kind, time, now)
-            new_q[kind][time] = back_up(rewards, moves, table[after].max(axis=-1), game.discount)
+            new_q[kind][time] = back_up(rewards, moves, best(table[after]), game.discount)
             new_mean_field[after, kind] = advance(now[kind], greedy(table[time]), moves)
     # Rows that sum to 1 only within rounding would otherwise leak mass for ever.
     return new_q, new_mean_field / new_mean_field.sum(axis=-1, keepdims=True)

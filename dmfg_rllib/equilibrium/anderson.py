@@ -22,6 +22,8 @@ class Anderson:
     def forget(self) -> None:
         self._last: tuple[Floats, Floats] | None = None
         self._changes = 0
+        self.steepest_slope = 0.0
+        """The largest |change in f| / |change in x| between successive points."""
 
     def next_point(self, image: Floats, residual: Floats) -> Floats:
         """Where to evaluate g next, given its latest value `image` and `image - x`."""
@@ -35,6 +37,9 @@ class Anderson:
         np.subtract(residual, last[1], out=self._residual_changes[row])
         changes, gram = self._residual_changes[:used], self._gram[:used, :used]
         gram[row] = gram[:, row] = changes @ changes[row]
+        moved = self._image_changes[row] - changes[row]
+        if distance := moved @ moved:
+            self.steepest_slope = max(self.steepest_slope, (gram[row, row] / distance) ** 0.5)
         # A slightly heavier diagonal keeps the system solvable when steps repeat each other.
         gram[row, row] = gram[row, row] * (1 + 1e-8) + 1e-200
         return image - np.linalg.solve(gram, changes @ residual) @ self._image_changes[:used]

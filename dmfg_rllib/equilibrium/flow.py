@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dmfg_rllib.equilibrium.game import FiniteGame
+from dmfg_rllib.equilibrium.rows import best, expected
 from dmfg_rllib.equilibrium.tables import Floats, Kernel
 
 Chooser = Callable[[int, int, Floats, Kernel], Floats]
@@ -55,12 +56,10 @@ def roll_out(
 
 def advance(presence: Floats, policy: Floats, transitions: Kernel) -> Floats:
     """The distributions of states [..., S] one step on, under the policies [..., S, A]."""
-    return (presence[..., None] * policy).reshape(*policy.shape[:-2], -1) @ transitions
-
-
-def greedy(q: Floats) -> Floats:
-    """The policy [..., A] that always takes the first of the best actions."""
-    return (np.arange(q.shape[-1]) == q.argmax(axis=-1)[..., None]).astype(np.float64)
+    return (
+        np.einsum("...s,...sa->...sa", presence, policy).reshape(*policy.shape[:-2], -1)
+        @ transitions
+    )
 
 
 def back_up(rewards: Floats, transitions: Kernel, next_value: Floats, discount: float) -> Floats:
@@ -73,8 +72,8 @@ def value(path: Path, start: Floats, discount: float) -> Values:
     q_policy = np.array(path.rewards)
     q_best = q_policy.copy()
     for time in reversed(range(len(q_best))):
-        v_policy = np.vecdot(path.policy[time], q_policy[time])
-        v_best = q_best[time].max(axis=-1)
+        v_policy = expected(path.policy[time], q_policy[time])
+        v_best = best(q_best[time])
         if time > 0:
             rewards, transitions = path.rewards[time - 1], path.transitions[time - 1]
             q_policy[time - 1] = back_up(rewards, transitions, v_policy, discount)

@@ -14,11 +14,14 @@ from dmfg_rllib.equilibrium import flow
 from dmfg_rllib.equilibrium.anderson import Anderson
 from dmfg_rllib.equilibrium.assessment import Assessment, assess, assess_flow
 from dmfg_rllib.equilibrium.game import FiniteGame
+from dmfg_rllib.equilibrium.rows import best, greedy, onto_simplex
 from dmfg_rllib.equilibrium.solution import Iterate
 from dmfg_rllib.equilibrium.tables import Floats, Kernel
 
-MEMORY = 6  # steps from which Anderson acceleration extrapolates
-PATIENCE = 20  # iterations allowed for one proximal step
+MEMORY = 10  # steps from which Anderson acceleration extrapolates
+LEAST_PATIENCE, MOST_PATIENCE = 12, 120  # iterations allowed for one proximal step
+EASY = 2 / 3  # the reach doubles after a step that needs only this part of them
+SLOPE = 1.5  # the inner step is sized to keep |change in residual| / |change in x| near this
 ACCURACY = 0.7  # a proximal step is done when its residual is this part of its length
 LONGEST_REACH = 1e6  # this far, the anchor no longer matters
 WINDFALL = 0.1  # a failed step still counts if it cut the error to this part
@@ -36,14 +39,6 @@ def iterates(game: FiniteGame, q: list[Floats], estimate: Floats) -> Iterator[It
             break
         current = swept
     yield from _ProximalSteps(game, first).run()
-
-
-def onto_simplex(points: Floats) -> Floats:
-    """The nearest probability distribution to each row of `points` [..., n]."""
-    descending = np.sort(points)[..., ::-1]
-    top = descending[..., :1]  # subtracted first, so that large entries lose no precision
-    levels = ((descending - top).cumsum(axis=-1) - 1) / np.arange(1, points.shape[-1] + 1)
-    return np.maximum(points - top - levels.max(axis=-1, keepdims=True), 0)
 
 
 def _iterate(policies: list[Floats], judged: Assessment) -> Iterate:
@@ -66,8 +61,8 @@ def _greedy_sweep(game: FiniteGame, last: Iterate) -> Iterate:
     def respond(time: int, kind: int, rewards: Floats, transitions: Kernel) -> Floats:
         q = rewards
         if transitions is not None:
-            q = flow.back_up(q, transitions, last.q[kind][time + 1].max(axis=-1), game.discount)
-        policies[kind][time] = flow.greedy(q)
+            q = flow.back_up(q, transitions, best(last.q[kind][time + 1]), game.discount)
+        policies[kind][time] = greedy(q)
         return policies[kind][time]
 
     return _iterate(policies, assess_flow(game, respond, game.initial, game.policy_steps))
@@ -97,25 +92,33 @@ class _ProximalSteps:
         self._anchor_values = first
         self._anderson = Anderson(self._anchor.size, MEMORY)
         self._scale = 0.0
+        self._evaluations = 0
 
     def run(self) -> Iterator[Iterate]:
         # The first try is in effect Newton's method, which is all that many games need.
-        reach, last_good_reach = LONGEST_REACH, 2.0
+        reach, last_good_reach, step = LONGEST_REACH, 2.0, 1.0
         while True:
-            iterations = yield from self._try_step(reach)
+            step = min(step, reach)
+            # Early failures should be cheap; late steps must be long to make progress.
+            patience = min(LEAST_PATIENCE + self._evaluations // 4, MOST_PATIENCE)
+            iterations = yield from self._try_step(reach, step, patience)
+            step *= min(max(SLOPE / (self._anderson.steepest_slope or SLOPE), 0.25), 1.5)
+            step = max(step, 1 / LONGEST_REACH)
             if iterations is None:
                 reach = max(min(reach / 2, last_good_reach), 1 / LONGEST_REACH)
                 continue
             last_good_reach = reach
-            if iterations <= PATIENCE / 2:
+            if iterations <= EASY * patience:
                 reach = min(2 * reach, LONGEST_REACH)
 
-    def _try_step(self, reach: float) -> Generator[Iterate, None, int | None]:
+    def _try_step(
+        self, reach: float, step: float, patience: int
+    ) -> Generator[Iterate, None, int | None]:
         """Move the anchor by one proximal step. Returns the iterations used, or None on failure."""
-        point, current, step = self._anchor, self._anchor_values, min(reach, 1.0)
+        point, current = self._anchor, self._anchor_values
         self._anderson.forget()
         windfall, to_beat = None, WINDFALL * current.assessment.error
-        for iteration in range(PATIENCE):
+        for iteration in range(patience):
             moved = point - self._anchor
             image = self._project(point + step * (self._ascent(current) - moved / reach))
             residual = image - point
@@ -147,6 +150,7 @@ class _ProximalSteps:
         return np.concatenate(parts, axis=None)
 
     def _evaluate(self, point: Floats) -> Iterate:
+        self._evaluations += 1
         policies = self._split(point)
         estimate = policies.pop() if self._game.horizon is None else self._game.initial
         return _iterate(policies, assess(self._game, policies, estimate))

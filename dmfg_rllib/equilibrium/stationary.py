@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from dmfg_rllib.equilibrium.flow import Values, back_up, greedy
+from dmfg_rllib.equilibrium.flow import Values, back_up
+from dmfg_rllib.equilibrium.rows import best, expected, greedy
 from dmfg_rllib.equilibrium.tables import Floats, Kernel
 
 Solver = Callable[[Floats], Floats]
@@ -24,10 +25,10 @@ def value(
     The visits equal `presence` exactly when the policy leaves that distribution unchanged.
     """
     from_left, from_right = _resolvent(policy, transitions, discount)
-    v_policy = from_right(np.vecdot(policy, rewards))
+    v_policy = from_right(expected(policy, rewards))
     q_policy = back_up(rewards, transitions, v_policy, discount)
     q_best = _policy_iteration(q_policy, rewards, transitions, discount)
-    gain = max(float(presence @ (q_best.max(axis=-1) - v_policy)), 0.0)
+    gain = max(float(presence @ (best(q_best) - v_policy)), 0.0)
     return Values(q_policy[None], q_best[None], gain), (1 - discount) * from_left(presence)
 
 
@@ -35,10 +36,10 @@ def _policy_iteration(q: Floats, rewards: Floats, transitions: Kernel, discount:
     """The optimal Q [S, A], improved from `q` until nothing beyond rounding is left to gain."""
     while True:
         policy = greedy(q)
-        v = _resolvent(policy, transitions, discount)[1](np.vecdot(policy, rewards))
+        v = _resolvent(policy, transitions, discount)[1](expected(policy, rewards))
         q = back_up(rewards, transitions, v, discount)
         rounding = 1e-14 * np.abs(v).max() / (1 - discount)
-        if (q.max(axis=-1) - np.vecdot(policy, q)).max() <= rounding:
+        if (best(q) - expected(policy, q)).max() <= rounding:
             return q
 
 

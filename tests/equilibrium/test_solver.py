@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from dmfg_rllib.equilibrium import GAMES, AgentType, FiniteGame, exploitability, load_game, solve
 from dmfg_rllib.equilibrium.algorithm1 import apply_operator
 from dmfg_rllib.equilibrium.anderson import Anderson
-from dmfg_rllib.equilibrium.proximal import onto_simplex
+from dmfg_rllib.equilibrium.rows import onto_simplex
 from dmfg_rllib.errors import InputError
 
 GO_TO = [[[1, 0], [0, 1]]] * 2
