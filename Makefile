@@ -24,3 +24,7 @@ lint: $(READY)
 
 test: lint
 	$(BIN)/pytest
+
+# Outside a private network namespace these tests skip, and say why.
+test-cluster: $(READY)
+	$$(cluster/isolated.sh echo cluster/isolated.sh) $(BIN)/pytest -m cluster -rs

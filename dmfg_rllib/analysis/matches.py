@@ -45,6 +45,12 @@ def seating_for(spec: GameSpec, contenders: int, games: int) -> np.ndarray:
     return (place + np.arange(games)[:, None]) % contenders
 
 
+def seeds_for(seed: int, contenders: int, games: int) -> np.ndarray:
+    """Each is played once from every rotation of the seats. Training has other streams."""
+    seeds = stream(seed, "match games").integers(SEED_LIMIT, size=games)
+    return seeds[np.arange(games) // contenders]
+
+
 def course(
     games: Games,
     contenders: Sequence[Contender],
@@ -69,9 +75,7 @@ def course(
 
 def play(game: GameSettings, contenders: Sequence[Contender], count: int, seed: int) -> Outcome:
     seating = seating_for(game.spec, len(contenders), count)
-    # Each seed is played once from every rotation of the seats.
-    seeds = stream(seed, "match games").integers(SEED_LIMIT, size=count)
-    seeds, rng = seeds[np.arange(count) // len(contenders)], stream(seed, "match actions")
+    seeds, rng = seeds_for(seed, len(contenders), count), stream(seed, "match actions")
     at_once = min(count, _MOST_AT_ONCE, max(_BATCH_BYTES // game.bytes_per_game(), 1))
     batches = []
     with closing(game.build(at_once)) as games:
@@ -140,10 +144,15 @@ def compare(
 
 def scores(match: dict[str, Any]) -> dict[str, Any]:
     """A comparison as numbers to plot or to tune for. A draw counts as half a win."""
-    margins = [each["reward"] - each["opponent_reward"] for each in match["opponents"]]
+    margin = float(
+        np.mean([each["reward"] - each["opponent_reward"] for each in match["opponents"]])
+    )
+    win_rate = (match["wins"] + match["draws"] / 2) / match["games"]
     return {
-        "win_rate": (match["wins"] + match["draws"] / 2) / match["games"],
-        "reward_margin": float(np.mean(margins)),
+        "win_rate": win_rate,
+        "reward_margin": margin,
+        # The margin is worth less than half a win, so it only breaks ties.
+        "result": win_rate + margin / (abs(margin) + 1) / (4 * match["games"]),
         "opponents": {
             each["opponent"]: {key: value for key, value in each.items() if key != "opponent"}
             for each in match["opponents"]

@@ -9,6 +9,7 @@ import numpy as np
 from dmfg_rllib.errors import InputError, unknown
 from dmfg_rllib.games.batch import Games, GameSettings, Player, Step
 from dmfg_rllib.importing import name_of
+from dmfg_rllib.learning.population import Population
 from dmfg_rllib.runs.checkpoint import Checkpoint
 from dmfg_rllib.runs.loading import load_population
 from dmfg_rllib.runs.settings import Layer, flatten, game_settings, merge
@@ -22,10 +23,13 @@ _HOW_TO_TRUST = "add --trust"
 class Contender:
     name: str
     join: Callable[[Games], Player]
+    population: Population | None = None  # if it is trained agents
 
     @staticmethod
     def of(name: str, player: Player) -> "Contender":
-        return Contender(name, lambda games: player)
+        return Contender(
+            name, lambda games: player, player if isinstance(player, Population) else None
+        )
 
 
 class RandomPlayer:
@@ -75,6 +79,8 @@ def run_as_contender(
 
 
 def find_contender(opponent: Code, game: GameSettings, trust: bool = False) -> Contender:
+    if game.spec.contest == "none" and (callable(opponent) or opponent in ("random", "scripted")):
+        raise InputError(f"A run of {game.label} can be compared only with other runs.")
     if opponent == "random":
         return Contender("random", RandomPlayer)
     if opponent == "scripted":
@@ -99,8 +105,9 @@ def open_match(
     for key, _ in flatten(changes):
         if not key.startswith("game."):
             raise InputError(f"Only game settings can be changed for a match, not '{key}'.")
-    if not trust and "name" not in changes.get("game", {}):
-        checkpoint.require_trust(checkpoint.settings.named_code(), _HOW_TO_TRUST)
+    if not trust:
+        passed = {str(value) for _, value in flatten(changes)}
+        checkpoint.require_trust(checkpoint.settings.named_code() - passed, _HOW_TO_TRUST)
     game = game_settings(merge(checkpoint.settings.as_data(), changes)["game"])
-    others = [find_contender(opponent, game, trust) for opponent in opponents or ["random"]]
+    others = [find_contender(opponent, game, trust) for opponent in opponents]
     return game, [run_as_contender(run, checkpoint, game, trust), *others]

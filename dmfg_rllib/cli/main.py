@@ -4,8 +4,13 @@ import sys
 
 import typer
 
+from dmfg_rllib.cli import city
 from dmfg_rllib.cli.evaluate import evaluate
+from dmfg_rllib.cli.replay import replay
+from dmfg_rllib.cli.solve import solve
+from dmfg_rllib.cli.submit import submit
 from dmfg_rllib.cli.train import train
+from dmfg_rllib.cli.tune import tune
 from dmfg_rllib.errors import InputError, TrainingError
 
 app = typer.Typer(
@@ -16,6 +21,11 @@ app = typer.Typer(
 )
 app.command()(train)
 app.command()(evaluate)
+app.command()(replay)
+app.command()(tune)
+app.command()(submit)
+app.command()(solve)
+app.add_typer(city.app, name="city")
 
 
 def main() -> None:

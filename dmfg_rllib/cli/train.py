@@ -3,7 +3,6 @@
 import shlex
 import sys
 import time
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -19,7 +18,7 @@ def train(
         str, typer.Argument(help="A built-in game, module:callable, or a YAML file of settings.")
     ],
     algo: Annotated[
-        str | None, typer.Option(help="dmfg-ql (default), dmfg-ac, mfq, mfac or il.")
+        str | None, typer.Option(help="dmfg-ql (default), dmfg-ac, mfq, mfac, il; or neuradp, co.")
     ] = None,
     out: Annotated[
         str | None, typer.Option(help="The run folder or storage URI. Default: a new one in runs/.")
@@ -37,30 +36,31 @@ def train(
     from dmfg_rllib.runs import request
     from dmfg_rllib.runs.blueprint import Blueprint
     from dmfg_rllib.runs.checkpoint import Checkpoint
-    from dmfg_rllib.runs.folder import require_free
+    from dmfg_rllib.runs.folder import require_free, require_lasting
     from dmfg_rllib.runs.settings import merge
     from dmfg_rllib.runs.storage import Folder
-    from dmfg_rllib.runs.yaml_input import as_layer, read_assignments, read_yaml
+    from dmfg_rllib.runs.yaml_input import as_layer, is_yaml, read_assignments, read_yaml
 
     if games is not None and minutes is not None:
         raise InputError("Give --games or --minutes, not both.")
-    is_file = game.lower().endswith((".yaml", ".yml"))
     options: dict[str, Any] = {
         key: value for key, value in {"algo": algo, "seed": seed}.items() if value is not None
     }
     if games is not None or minutes is not None:
         options |= {"games": games, "minutes": minutes}
-    base = as_layer(read_yaml(Path(game)) if is_file else {"game": game})
+    base = as_layer(read_yaml(game) if is_yaml(game) else {"game": game})
     layer = merge(base, read_assignments(assignments or []), options)
 
     if resume:
         if out is None:
             raise InputError("--resume needs --out, the run to continue.")
+        require_lasting(Folder.at(out))
         settings = request.continued_settings(Checkpoint.open(out), layer, trust, "add --trust")
     else:
         settings = request.new_settings(layer)
         label = settings.game.label.replace(":", "-")
         out = out or f"runs/{label}-{settings.algo}-{time.strftime('%Y%m%d-%H%M%S')}"
+        require_lasting(Folder.at(out))
         require_free(Folder.at(out))
     # Bad settings are refused here, before the seconds that importing RLlib takes.
     blueprint = Blueprint(settings)
@@ -71,21 +71,21 @@ def train(
 
     with TrainingProgress() as progress:
         summary = training.train(settings, Folder.at(out), resume, progress.show)
-    _report(summary, out, game)
+    _report(summary, out, game, resume)
     if summary["interrupted"]:
         raise typer.Exit(_INTERRUPTED)
 
 
-def _report(summary: dict[str, Any], out: str, game: str) -> None:
+def _report(summary: dict[str, Any], out: str, game: str, resume: bool) -> None:
     run, seconds = shlex.quote(out), summary["train_seconds"]
     lines = [
         f"{summary['games']:,} games, {summary['agent_steps']:,} agent-steps, {seconds:.0f} s.",
         f"The run is in {out}",
         f"  Curves:    tensorboard --logdir {run}",
-        f"  Evaluate:  dmfg evaluate {run} random",
+        f"  Evaluate:  dmfg evaluate {run}",
     ]
     if summary["interrupted"]:
         lines.append(f"  Continue:  dmfg train {shlex.quote(game)} --out {run} --resume")
-    elif "teams" not in summary:
+    elif resume and "teams" not in summary:
         lines.insert(0, "The run was already finished. Raise --games or --minutes to go on.")
     print("\n".join(lines), file=sys.stderr)

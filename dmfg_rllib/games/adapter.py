@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from gymnasium import spaces
@@ -12,11 +12,13 @@ from pydantic import ConfigDict, Field
 
 from dmfg_rllib.errors import InputError, TrainingError, unknown
 from dmfg_rllib.games.batch import Games, GameSettings, Step
+from dmfg_rllib.games.catalogue import settings_class
 from dmfg_rllib.games.neighbourhood import AgentName
 from dmfg_rllib.games.spaces import MASK_KEY, describe, encode, has_mask
-from dmfg_rllib.games.spec import Contest, GameSpec, Kind, check_agent_count
-from dmfg_rllib.section import AnyCase, load_code
+from dmfg_rllib.games.spec import GameSpec, Kind, check_agent_count
+from dmfg_rllib.section import AnyCase, Code, load_code
 from dmfg_rllib.sparse import Rows
+from dmfg_rllib.validation import validate
 
 
 class UserGameSettings(GameSettings):
@@ -30,20 +32,44 @@ class UserGameSettings(GameSettings):
     """Kinds for some agents. The default is an agent's name without its number."""
     states: int | None = Field(None, ge=1, le=65_536)
     """If set, the mean field is over `infos[agent]["state"]`, a number below this, not actions."""
-    contest: Annotated[Contest | None, AnyCase] = None
+    contest: Annotated[Literal["teams", "seats", "score"] | None, AnyCase] = None
     """How `dmfg evaluate` compares players: `teams`, `seats` or `score`. The default is `teams`
     for two kinds with the same spaces, and otherwise `score`."""
 
-    def make_env(self) -> Any:
-        arguments = self.model_extra or {}
+    @property
+    def code(self) -> Code:
+        return self.name
+
+    def settled(self) -> GameSettings:
+        from dmfg_rllib.equilibrium.game import FiniteGame
+
+        # In a finite game `agents` is our setting, and not an argument of the callable.
+        arguments = {
+            key: value for key, value in (self.model_extra or {}).items() if key != "agents"
+        }
         try:
-            env = load_code(self.name)(**arguments)
+            is_finite = isinstance(self._call(arguments), FiniteGame)
+        except InputError:
+            if arguments == self.model_extra:
+                raise
+            is_finite = False
+        if not is_finite:
+            return self
+        data = self.model_dump(exclude_unset=True) | {"name": "finite", "rules": self.name}
+        return validate(settings_class("finite"), data, under="game")
+
+    def _call(self, arguments: dict[str, Any]) -> Any:
+        try:
+            return load_code(self.name)(**arguments)
         except (TypeError, ValueError, AssertionError) as error:
             if isinstance(error, InputError):
                 raise
             raise InputError(
                 f"Cannot make the game with the settings {arguments}: {error}"
             ) from error
+
+    def make_env(self) -> Any:
+        env = self._call(self.model_extra or {})
         if hasattr(env, "agent_iter"):
             raise InputError("The game is turn-based (AEC). Use its parallel_env instead.")
         if not all(hasattr(env, name) for name in ("possible_agents", "reset", "step")):
@@ -63,9 +89,9 @@ class UserGameSettings(GameSettings):
         for agent in env.agents:
             with _blaming(agent):
                 space = spec.kind(spec.seat(agent)).observation_space
-                entries = max(entries, np.count_nonzero(encode(space, [observations[agent]])))
+                entries = max(entries, int(np.count_nonzero(encode(space, [observations[agent]]))))
         env.close()
-        return spec, int(entries), list(env.possible_agents)
+        return spec, entries, list(env.possible_agents)
 
     @property
     def spec(self) -> GameSpec:
@@ -132,7 +158,7 @@ class UserGameSettings(GameSettings):
     def build(self, count: int) -> Games:
         return UserGames(self, count)
 
-    def defaults(self) -> dict[str, Any]:
+    def defaults(self, algo: str) -> dict[str, Any]:
         # These games step one by one in Python, so more at once would only delay the first result.
         return {"games_at_once": 8}
 

@@ -71,7 +71,7 @@ class Games(ABC):
 
     @property
     def running(self) -> np.ndarray:
-        return self.acting.any(axis=1)
+        return np.logical_or.reduce(self.acting, axis=1)
 
     def begin(self, seeds: Sequence[int] | np.ndarray = ()) -> Step:
         """The first step: one game for each seed, and the rest idle."""
@@ -154,12 +154,23 @@ class Games(ABC):
 class GameSettings(Section):
     """The settings under `game.`, and how to build the game that they describe."""
 
+    algorithms: ClassVar[tuple[str, ...]] = ("dmfg-ql", "dmfg-ac", "mfq", "mfac", "il")
+
     name: Code
     """A built-in game, or `module:callable` returning a PettingZoo parallel environment."""
 
     @property
     def label(self) -> str:
         return as_name(self.name)
+
+    @property
+    def code(self) -> Code | None:
+        """The user's code that building the game would import."""
+        return None
+
+    def settled(self) -> "GameSettings":
+        """These settings or, if the user's code proves to be another sort of game, that one's."""
+        return self
 
     @property
     @abstractmethod
@@ -172,9 +183,13 @@ class GameSettings(Section):
         """The agents' IDs as the game spells them: a user's may be numbers."""
         return self.spec.agents
 
-    def defaults(self) -> dict[str, Any]:
+    def defaults(self, algo: str) -> dict[str, Any]:
         """The settings that suit this game better than the general defaults do."""
         return {}
+
+    def default_length(self) -> dict[str, Any]:
+        """`games` or `minutes`, for a command that gives neither."""
+        return {"games": 2000}
 
     def scripted(self) -> Player | None:
         return None

@@ -5,21 +5,31 @@ from dmfg_rllib.games.batch import GameSettings
 from dmfg_rllib.importing import import_callable
 from dmfg_rllib.section import Code
 
+_FINITE = "equilibrium.agents:FiniteSettings"
+
 BUILT_IN = {
-    "battle": "grid.battle:BattleSettings",
-    "combined-arms": "grid.combined_arms:CombinedArmsSettings",
-    "gather": "grid.gather:GatherSettings",
-    "tiger-deer": "grid.tiger_deer:TigerDeerSettings",
+    "battle": "games.grid.battle:BattleSettings",
+    "combined-arms": "games.grid.combined_arms:CombinedArmsSettings",
+    "gather": "games.grid.gather:GatherSettings",
+    "tiger-deer": "games.grid.tiger_deer:TigerDeerSettings",
+    "ride-pool": "ridepool.game:RidePoolGame",
+    "left-right": _FINITE,
+    "rock-paper-scissors": _FINITE,
+    "beach-bar": _FINITE,
+    "susceptible-infected": _FINITE,
+    "crowd-grid": _FINITE,
+    "taxis-and-vans": _FINITE,
+    "finite": _FINITE,  # a user's, named by game.rules
 }
 
 
-def is_users_code(name: Code) -> bool:
+def _is_users_code(name: Code) -> bool:
     return callable(name) or ":" in str(name)
 
 
 def canonical(name: Code) -> Code:
     """A built-in game's name as the catalogue spells it. A user's game stays as it is."""
-    if is_users_code(name):
+    if _is_users_code(name):
         return name
     spelt = str(name).strip().lower().replace("_", "-")
     if spelt not in BUILT_IN:
@@ -28,5 +38,7 @@ def canonical(name: Code) -> Code:
 
 
 def settings_class(name: Code) -> type[GameSettings]:
-    path = "adapter:UserGameSettings" if is_users_code(name) else BUILT_IN[str(canonical(name))]
-    return import_callable(f"dmfg_rllib.games.{path}")  # type: ignore[return-value]
+    path = (
+        "games.adapter:UserGameSettings" if _is_users_code(name) else BUILT_IN[str(canonical(name))]
+    )
+    return import_callable(f"dmfg_rllib.{path}")  # type: ignore[return-value]

@@ -14,17 +14,18 @@ from dmfg_rllib.validation import validate
 def parallel_env(game: str = "battle", **settings: Any) -> "GameEnv":
     """A built-in game, with the settings that are documented under `game.`."""
     data = {"name": canonical(game), **settings}
-    return GameEnv(validate(settings_class(game), data, under="game"))
+    return GameEnv(validate(settings_class(game), data, under="game").settled())
 
 
 class GameEnv(ParallelEnv):
     """One copy of the game that training uses. Infos give each agent's position or state."""
 
     def __init__(self, settings: GameSettings) -> None:
-        self.metadata = {"name": settings.name, "render_modes": []}
+        self.metadata: dict[str, Any] = {"name": settings.label, "render_modes": []}
         self.render_mode = None
         self._games, self._spec = settings.build(1), settings.spec
-        self.possible_agents, self.agents = list(self._spec.agents), []
+        self.possible_agents = list(self._spec.agents)
+        self.agents: list[str] = []
         self._action_spaces = [self._spec.kind(n).action_space for n in range(self.max_num_agents)]
         self._rng = np.random.default_rng()
 

@@ -24,7 +24,7 @@ def describe(space: spaces.Space) -> dict[str, Any]:
             sizes = {"nvec": space.nvec.tolist(), "start": space.start.tolist()}
             return {"type": "MultiDiscrete", **sizes}
         case spaces.MultiBinary():
-            return {"type": "MultiBinary", "shape": [int(size) for size in space.shape]}
+            return {"type": "MultiBinary", "n": np.array(space.n).tolist()}
         case spaces.Dict():
             return {"type": "Dict", "items": [[key, describe(sub)] for key, sub in space.items()]}
         case spaces.Tuple():
@@ -46,7 +46,7 @@ def rebuild(data: dict[str, Any]) -> spaces.Space:
         case "MultiDiscrete":
             return spaces.MultiDiscrete(data["nvec"], start=data["start"])
         case "MultiBinary":
-            return spaces.MultiBinary(data["shape"])
+            return spaces.MultiBinary(data["n"])
         case "Dict":
             return spaces.Dict([(key, rebuild(part)) for key, part in data["items"]])
         case "Tuple":
@@ -70,7 +70,7 @@ def encode(space: spaces.Space, observations: Sequence[Any]) -> np.ndarray:
             return batch.reshape(len(batch), -1)
         case spaces.Discrete():
             chosen = np.asarray(observations).reshape(-1, 1) - space.start
-            one_hot = chosen == np.arange(space.n)
+            one_hot = chosen == np.arange(int(space.n))
             if not one_hot.any(axis=1).all():
                 raise ValueError(f"it lies outside {space}")
             return one_hot.astype(np.float32)

@@ -13,7 +13,7 @@ from dmfg_rllib.section import Section
 # Neighbours are counted in 16 bits.
 MAX_AGENTS = 65_535
 
-Contest = Literal["teams", "seats", "score"]
+Contest = Literal["teams", "seats", "score", "none"]
 
 
 def check_agent_count(agents: int) -> None:
@@ -67,7 +67,7 @@ class GameSpec(Section):
     kind_of: tuple[int, ...]
     kinds: tuple[Kind, ...]
     contest: Contest
-    """How players are compared: as two teams, sharing the seats of one game, or each alone."""
+    """How players meet: as two teams, sharing the seats of one game, each alone, or not at all."""
     masked: bool = False
     """Whether the game forbids some actions at some steps."""
     spatial: bool = False

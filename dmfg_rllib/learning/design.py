@@ -2,9 +2,14 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from dmfg_rllib.games.spec import Kind
 from dmfg_rllib.learning.settings import ALGORITHMS, LearningSettings, Rule, Source
 from dmfg_rllib.section import Code
+
+# Weights, optimiser state or sums, by name.
+Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -49,5 +54,7 @@ class Design:
             }
         if self.source == "predicted":
             body = (settings.mean_field_hidden, settings.mean_field_network)
-            heads["mean_field_network"] = Head(width, width, *body, settings.mean_field_lr)
+            heads["mean_field_network"] = Head(
+                width, width + len(self.blocks), *body, settings.mean_field_lr
+            )
         return heads

@@ -4,9 +4,10 @@ import numpy as np
 import torch
 
 from dmfg_rllib.games.batch import Step
+from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.policy import mean_of
 from dmfg_rllib.learning.population import gather, moment_of, places_of
-from dmfg_rllib.learning.stack import Arrays, Stack
+from dmfg_rllib.learning.stack import Stack
 
 GUESSES = ("prediction_error", "last_mean_error", "running_average_error")
 
@@ -18,7 +19,10 @@ class Forecasts:
     """Compares three guesses at m[t]: f(o[t], m[t-1]), m[t-1], and the agent's running average."""
 
     def __init__(self, agents: int, width: int) -> None:
-        self.state = {"average": np.zeros((agents, width), np.float32), "seen": np.zeros(agents)}
+        self.state: Arrays = {
+            "average": np.zeros((agents, width), np.float32),
+            "seen": np.zeros(agents),
+        }
 
     @torch.no_grad()
     def score(

@@ -38,11 +38,11 @@ def losses(policy: Policy, target_q: Network | None, batch: Batch) -> dict[str, 
     design, now, later = policy.design, batch.now, batch.later
     found = {}
     if design.source == "predicted":
-        log_prediction = policy.predict(now.observations, now.last_mean)
+        prediction = policy.predict(now.observations, now.last_mean)
         found["mean_field_network"] = rules.mean_field_loss(
-            log_prediction, batch.mean, len(design.blocks)
+            prediction, batch.mean, len(design.blocks)
         )
-        mean_t = log_prediction.detach().exp()
+        mean_t = prediction.detach()
     elif design.source == "observed":
         mean_t = batch.mean
     else:

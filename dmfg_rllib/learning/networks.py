@@ -11,10 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.importing import name_of
 from dmfg_rllib.learning.design import Head
 from dmfg_rllib.learning.sparse_layer import StackedRows
-from dmfg_rllib.section import load_code
+from dmfg_rllib.section import as_name, load_code
 
 # (observations, mean field) -> outputs. Stacked networks take `StackedRows`, single ones a tensor.
 Network = Callable[[Any, Tensor], Tensor]
@@ -63,9 +62,11 @@ def make_network(head: Head, input_shape: tuple[int, ...], seed: int = 0) -> nn.
         return load_code(head.custom)(input_shape, head.mean_size, head.outputs).eval()
 
 
-def _check_custom(head: Head, input_shape: tuple[int, ...]) -> None:
-    assert head.custom is not None
-    name = name_of(load_code(head.custom))
+def make_checked(head: Head, input_shape: tuple[int, ...]) -> nn.Module:
+    """A fresh network. A user's is tried out first."""
+    if head.custom is None:
+        return make_network(head, input_shape)
+    name = as_name(head.custom)
     try:
         network = make_network(head, input_shape)
         shape = network(torch.zeros(2, *input_shape), torch.zeros(2, head.mean_size)).shape
@@ -82,16 +83,15 @@ def _check_custom(head: Head, input_shape: tuple[int, ...]) -> None:
                 f"The network {name} has a {type(layer).__name__}. Layers that act differently "
                 "in training are not supported; LayerNorm and GroupNorm are."
             )
+    return network
 
 
 class StackedNetwork:
     """The same network for many policies. Each weight gets a first axis over the policies."""
 
     def __init__(self, head: Head, input_shape: tuple[int, ...], policies: int) -> None:
-        if head.custom is not None:
-            _check_custom(head, input_shape)
         self.head, self.input_shape = head, input_shape
-        self.template = make_network(head, input_shape)
+        self.template = make_checked(head, input_shape)
         parameters = dict(self.template.named_parameters())
         self.weights = {
             name: torch.zeros(policies, *value.shape, dtype=value.dtype)

@@ -59,6 +59,11 @@ def sample(logits: Tensor, rng: np.random.Generator) -> tuple[np.ndarray, np.nda
     return actions[..., 0].numpy(), probabilities.gather(-1, actions)[..., 0].numpy()
 
 
+def _blend(logits: Tensor, last_mean: Tensor) -> Tensor:
+    own, as_before = logits.softmax(-1).split([last_mean.shape[-1], 1], -1)
+    return torch.addcmul(own, as_before, last_mean)
+
+
 @dataclass(frozen=True, slots=True)
 class Policy:
     design: Design
@@ -66,20 +71,26 @@ class Policy:
     temperature: Tensor
 
     def predict(self, observations: Any, last_mean: Tensor) -> Tensor:
-        """log mu[t] = log f(o[t], m[t-1]): a log-distribution in each block."""
+        """mu[t] = f(o[t], m[t-1]), a distribution in each block.
+
+        The network shares each block between its k actions and one more outcome, "as before":
+        mu = p[:k] + p[k] m[t-1]. So its narrow hidden layers need not learn to copy m[t-1].
+        """
         logits, blocks = (
             self.networks["mean_field_network"](observations, last_mean),
             self.design.blocks,
         )
         if len(set(blocks)) == 1:
-            return logits.unflatten(-1, (len(blocks), -1)).log_softmax(-1).flatten(-2)
-        return torch.cat([block.log_softmax(-1) for block in logits.split(list(blocks), -1)], -1)
+            shape = (len(blocks), -1)
+            return _blend(logits.unflatten(-1, shape), last_mean.unflatten(-1, shape)).flatten(-2)
+        pieces = logits.split([size + 1 for size in blocks], -1), last_mean.split(list(blocks), -1)
+        return torch.cat(list(map(_blend, *pieces)), -1)
 
     def mean_field(self, observations: Any, last_mean: Tensor) -> Tensor:
         """The mean field that the agent acts on at step t: mu[t], m[t-1] or nothing."""
         if self.design.source == "predicted":
             with torch.no_grad():
-                return self.predict(observations, last_mean).exp_()
+                return self.predict(observations, last_mean)
         return last_mean[..., :0] if self.design.source == "none" else last_mean
 
     def boltzmann(self, q_values: Tensor, forbidden: Tensor | None) -> Tensor:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dmfg_rllib.games.batch import SEED_LIMIT, Games, Step
+from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.forecast import Forecasts
 from dmfg_rllib.learning.population import Population, gather
 from dmfg_rllib.learning.replay import NO_ACTION, Fragment
-from dmfg_rllib.learning.stack import Arrays
 from dmfg_rllib.sparse import Rows
 
 
@@ -31,6 +31,13 @@ class Rollout:
         self._forecasts = Forecasts(len(games.spec.agents), population.neighbourhood.layout.width)
         self._arrive(games.begin())
 
+    @property
+    def in_play(self) -> int:
+        return int(self.games.running.sum())
+
+    def close(self) -> None:
+        self.games.close()
+
     def _arrive(self, step: Step) -> None:
         self._step, self._counts = step, self.population.neighbourhood.count(step)
 
@@ -45,7 +52,7 @@ class Rollout:
             choices.append(
                 self.population.choose(step, self._counts, step.acting, rng, explore=True)
             )
-            starting = min(new_games, games.count - int(games.running.sum()))
+            starting = min(new_games, games.count - self.in_play)
             new_games -= starting
             self._arrive(games.step(choices[-1][0], rng.integers(SEED_LIMIT, size=starting)))
             course.append(self._step)
@@ -66,9 +73,7 @@ class Rollout:
         fragments = self._cut(
             course, np.stack(counts), np.where(acting, actions, NO_ACTION), probabilities
         )
-        return Round(
-            fragments, dict(sums), int(acting.any(axis=2).sum()), lengths, int(games.running.sum())
-        )
+        return Round(fragments, dict(sums), int(acting.any(axis=2).sum()), lengths, self.in_play)
 
     def _cut(
         self, course: list[Step], counts: np.ndarray, actions: np.ndarray, probabilities: np.ndarray

@@ -28,9 +28,9 @@ def value_loss(value_t: Tensor, target_t: Tensor) -> Tensor:
     return (target_t - value_t).square().mean(-1) / 2
 
 
-def mean_field_loss(log_prediction_t: Tensor, observed_t: Tensor, blocks: int) -> Tensor:
+def mean_field_loss(prediction_t: Tensor, observed_t: Tensor, blocks: int) -> Tensor:
     """The cross-entropy -sum_k m[k] log mu[k], averaged over samples and blocks."""
-    return -(observed_t * log_prediction_t).sum(-1).mean(-1) / blocks
+    return -(observed_t * (prediction_t + 1e-8).log()).sum(-1).mean(-1) / blocks
 
 
 def normalised(advantage_t: Tensor) -> Tensor:

@@ -22,6 +22,9 @@ ALGORITHMS: dict[str, tuple[Rule, Source]] = {
     "mfq": ("q-learning", "observed"),
     "mfac": ("actor-critic", "matched"),
     "il": ("q-learning", "none"),
+    # Ride-pool's baselines. Its game gives `neuradp` one policy for the fleet, and `co` no values.
+    "neuradp": ("q-learning", "none"),
+    "co": ("q-learning", "none"),
 }
 
 

@@ -7,12 +7,11 @@ import torch
 from torch import nn
 
 from dmfg_rllib.errors import InputError
+from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.networks import StackedNetwork
 from dmfg_rllib.learning.plan import Group
 from dmfg_rllib.learning.policy import Policy
 from dmfg_rllib.randomness import stream
-
-Arrays = dict[str, np.ndarray]
 
 
 class Stack:

@@ -7,11 +7,12 @@ import torch
 
 from dmfg_rllib.errors import TrainingError
 from dmfg_rllib.learning.adam import StackedAdam
+from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.losses import Batch, losses
 from dmfg_rllib.learning.networks import StackedNetwork
 from dmfg_rllib.learning.plan import Group
 from dmfg_rllib.learning.replay import Fragment, Replay
-from dmfg_rllib.learning.stack import Arrays, Stack, load_member
+from dmfg_rllib.learning.stack import Stack, load_member
 from dmfg_rllib.randomness import draw_below, stream
 
 

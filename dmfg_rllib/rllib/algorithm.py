@@ -1,9 +1,11 @@
 """The RLlib Algorithm that all five algorithms share."""
 
+import contextlib
 import os
 import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import ray
@@ -13,10 +15,11 @@ from ray.rllib.utils import force_list
 from ray.tune import PlacementGroupFactory
 
 from dmfg_rllib.analysis import matches
+from dmfg_rllib.analysis.execution import judge
 from dmfg_rllib.analysis.players import Contender, find_contender
 from dmfg_rllib.errors import InputError
+from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.population import Population
-from dmfg_rllib.learning.stack import Arrays
 from dmfg_rllib.rllib import cluster, internals
 from dmfg_rllib.rllib.config import MeanFieldConfig
 from dmfg_rllib.rllib.modules import PolicyModule
@@ -115,6 +118,8 @@ class MeanFieldAlgorithm(Algorithm):
     @property
     def finished(self) -> bool:
         """Whether the run has had its `games` or its `minutes`."""
+        if self.settings.algo == "co":  # it has nothing to learn
+            return True
         games, minutes = self.settings.games or float("inf"), self.settings.minutes or float("inf")
         return self.progress.games >= games or self.progress.train_seconds >= 60 * minutes
 
@@ -162,21 +167,24 @@ class MeanFieldAlgorithm(Algorithm):
     def evaluate(self) -> dict[str, Any]:
         """Self-play without exploring, and a match against each of the evaluation's opponents."""
         self._call_back("on_evaluate_start", metrics_logger=self.metrics)
-        game, games, seed = self.settings.game, self.settings.evaluation.games, self.settings.seed
         population = Population(list(self.module.stacks.values()), self.blueprint.neighbourhood())
         me = Contender.of("self", population)
-        pool = self.learner_group.pool
-        own = pool.submit(matches.play, game, [me], games, seed).result()
-        means = (own.returns.mean(axis=0), own.living.mean(axis=0), float(own.lengths.mean()))
-        env_runners, teams = game_results(game.spec, *means)
-        result: dict[str, Any] = {
-            "env_runners": env_runners | {"num_episodes": games},
-            "teams": teams,
-        }
-        if self._opponents:
-            match = pool.submit(matches.compare, game, [me, *self._opponents], games, seed).result()
-            result |= matches.scores(match)
+        # On the pool, whose threads keep torch to one core each.
+        result = self.learner_group.pool.submit(self._evaluate, me).result()
         self._call_back("on_evaluate_end", metrics_logger=self.metrics, evaluation_metrics=result)
+        return result
+
+    def _evaluate(self, me: Contender) -> dict[str, Any]:
+        game, games, seed = self.settings.game, self.settings.evaluation.games, self.settings.seed
+        result = judge(game, me, seed)
+        if game.spec.contest != "none":
+            own = matches.play(game, [me], games, seed)
+            means = (own.returns.mean(axis=0), own.living.mean(axis=0), float(own.lengths.mean()))
+            env_runners, result["teams"] = game_results(game.spec, *means)
+            result["env_runners"] = env_runners | {"num_episodes": games}
+            result["reward"] = float(own.returns.mean())
+            if self._opponents:
+                result |= matches.scores(matches.compare(game, [me, *self._opponents], games, seed))
         return result
 
     def get_module(self, module_id: Any = "default_policy") -> PolicyModule | None:
@@ -289,4 +297,6 @@ class MeanFieldAlgorithm(Algorithm):
     def _setup_logdir(self) -> None:
         # Outside Tune, RLlib would leave an empty folder in ~/ray_results for every algorithm.
         if self._storage:
-            super()._setup_logdir()
+            # Tune would move into the trial's folder, and so break relative paths in settings.
+            with contextlib.chdir(Path.cwd()):
+                super()._setup_logdir()

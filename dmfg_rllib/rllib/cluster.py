@@ -1,10 +1,12 @@
 """Joining a Ray cluster, or starting one that stays on this machine."""
 
 import os
+import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 import ray
 
@@ -34,13 +36,19 @@ def start_ray(**options: Any) -> None:
             ray.init(address="local", include_dashboard=False, **options)
         return
     try:
+        # Ray itself would retry a dead address for minutes.
+        address = urlsplit(f"//{os.environ['RAY_ADDRESS'].rpartition('://')[2]}")
+        if address.port:
+            socket.create_connection((address.hostname, address.port), timeout=3).close()
         ray.init(**options)
-    except (ConnectionError, ray.exceptions.AuthenticationError) as error:
-        raise InputError(f"Cannot join the Ray cluster at RAY_ADDRESS: {error}") from None
+    except (OSError, ValueError, ray.exceptions.AuthenticationError) as error:
+        raise InputError(
+            f"Cannot join the Ray cluster at RAY_ADDRESS={os.environ['RAY_ADDRESS']}: {error}"
+        ) from None
 
 
-def require_cpus(needed: float, purpose: str, wait_seconds: float = 0) -> None:
-    """Start Ray, and refuse work that it would otherwise leave waiting for ever."""
+def require_cpus(needed: float, purpose: str, wait_seconds: float = 0) -> float:
+    """Start Ray, and refuse work that it would leave waiting for ever. Returns its CPUs."""
     if not ray.is_initialized() and os.environ.get("RAY_ADDRESS", "local") == "local":
         _refuse_above(internals.local_cpus(), needed, purpose, "this machine")
     start_ray()
@@ -52,6 +60,7 @@ def require_cpus(needed: float, purpose: str, wait_seconds: float = 0) -> None:
     while (cpus := ray.cluster_resources().get("CPU", 0)) < needed and time.monotonic() < deadline:
         time.sleep(1)
     _refuse_above(cpus, needed, purpose, "the cluster")
+    return cpus
 
 
 def _refuse_above(cpus: float, needed: float, purpose: str, place: str) -> None:

@@ -111,14 +111,14 @@ class MeanFieldConfig(AlgorithmConfig):
 
     def to_settings(self) -> Settings:
         """Everything resolved. An attribute that has been set wins over `settings()`."""
-        blank = vars(type(self)())
+        blank = dict(vars(type(self)()))
         changed = {
             name: value
             for name, value in vars(self).items()
             if name not in blank or (value is not blank[name] and value != blank[name])
         }
         self._refuse_unsupported(sorted(changed.keys() - _SUPPORTED), blank)
-        layers = [{"algo": self.algo}, self.dmfg, {"game": dict(self.env_config)}]
+        layers = [{"algo": self.algo}, as_layer(self.dmfg), {"game": dict(self.env_config)}]
         if self.env is not None:
             creator = internals.registered_env(self.env)
             layers.append({"game": {"name": RegisteredEnv(creator) if creator else self.env}})

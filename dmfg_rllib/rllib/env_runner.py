@@ -6,9 +6,10 @@ from typing import Any
 import ray
 from ray.rllib.env.env_runner import EnvRunner
 
+from dmfg_rllib.learning.design import Arrays
+from dmfg_rllib.learning.extensions import Playing, PlaysItself
 from dmfg_rllib.learning.population import Population
 from dmfg_rllib.learning.rollout import Rollout, Round
-from dmfg_rllib.learning.stack import Arrays
 from dmfg_rllib.randomness import stream
 from dmfg_rllib.rllib.modules import PopulationModule
 from dmfg_rllib.runs.blueprint import Blueprint
@@ -23,12 +24,14 @@ class ArrayEnvRunner(EnvRunner):
         self.module = PopulationModule(model_config={"groups": dict(enumerate(blueprint.groups))})
 
     @cached_property
-    def rollout(self) -> Rollout:
-        blueprint = self._blueprint
-        self.env = blueprint.settings.game.build(blueprint.games_at_once)
-        return Rollout(
-            self.env, Population(list(self.module.stacks.values()), blueprint.neighbourhood())
-        )
+    def rollout(self) -> Playing:
+        """Made on first use: a driver with remote runners may never play."""
+        game, count = self._blueprint.settings.game, self._blueprint.games_at_once
+        stacks = list(self.module.stacks.values())
+        if isinstance(game, PlaysItself):
+            return game.rollout(stacks, count)
+        self.env = game.build(count)
+        return Rollout(self.env, Population(stacks, self._blueprint.neighbourhood()))
 
     def sample(
         self, *, number: int, new_games: int, weights: dict[int, Arrays] | None = None
@@ -45,7 +48,7 @@ class ArrayEnvRunner(EnvRunner):
         return played.packed() if self.worker_index else played
 
     def assert_healthy(self) -> None:
-        assert self.rollout.games.count
+        assert self.rollout.in_play <= self._blueprint.games_at_once
 
     def node(self) -> str:
         """Its node's address, once it is ready to play."""
@@ -64,5 +67,5 @@ class ArrayEnvRunner(EnvRunner):
         return self.module.get_state(policies)
 
     def stop(self) -> None:
-        if self.env is not None:
-            self.env.close()
+        if "rollout" in vars(self):
+            self.rollout.close()

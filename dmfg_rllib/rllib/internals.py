@@ -10,6 +10,7 @@ from ray._private import ray_constants, services, utils
 from ray.rllib.utils.actor_manager import FaultTolerantActorManager
 from ray.tune.registry import ENV_CREATOR, _global_registry
 from ray.tune.trainable.trainable import _DICT_CHECKPOINT_FILE_NAME
+from ray.util import log_once
 
 # `Trainable.restore` unpickles this file if a checkpoint has one.
 PICKLED_CHECKPOINT = _DICT_CHECKPOINT_FILE_NAME
@@ -34,6 +35,11 @@ def private_node() -> Iterator[None]:
                 del os.environ[name]
             else:
                 os.environ[name] = value
+
+
+def silence_own_deprecation() -> None:
+    """Every RLModule makes an RLModuleConfig, and RLlib then warns the user about that, once."""
+    log_once("RLModule(config=[RLModuleConfig object])")
 
 
 def local_cpus() -> int:

@@ -5,8 +5,8 @@ from typing import Any
 
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 
+from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.replay import Fragment
-from dmfg_rllib.learning.stack import Arrays
 from dmfg_rllib.learning.trainer import Trainer
 from dmfg_rllib.rllib.modules import PopulationModule
 from dmfg_rllib.rllib.threads import make_pool

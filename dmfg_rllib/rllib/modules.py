@@ -11,10 +11,13 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 from torch import Tensor
 
 from dmfg_rllib.errors import unknown
-from dmfg_rllib.learning.design import Design
+from dmfg_rllib.learning.design import Arrays, Design
 from dmfg_rllib.learning.networks import make_network
 from dmfg_rllib.learning.policy import Policy, mean_of, sharpen
-from dmfg_rllib.learning.stack import Arrays, Stack
+from dmfg_rllib.learning.stack import Stack
+from dmfg_rllib.rllib import internals
+
+internals.silence_own_deprecation()
 
 
 class PolicyModule(TorchRLModule):
@@ -55,7 +58,7 @@ class PolicyModule(TorchRLModule):
         policy = Policy(self.design, dict(self.named_children()), self.temperature)
         outputs = {Columns.ACTION_DIST_INPUTS: policy.logits(observations, last_mean, forbidden)}
         if self.design.source == "predicted":
-            outputs["mean_field_prediction"] = policy.predict(observations, last_mean).exp()
+            outputs["mean_field_prediction"] = policy.predict(observations, last_mean)
         return outputs
 
     @torch.no_grad()

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from dmfg_rllib.games.spec import GameSpec
+from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.forecast import GUESSES
 from dmfg_rllib.learning.rollout import Round
-from dmfg_rllib.learning.stack import Arrays, Stack
+from dmfg_rllib.learning.stack import Stack
 
 
 def _mean(values: np.ndarray) -> float:

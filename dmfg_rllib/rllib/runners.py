@@ -137,7 +137,7 @@ class Runners(EnvRunnerGroup):
     def set_state(self, state: Any) -> None:
         if "local" in state and not self._manager.actors():
             self.local_env_runner.rollout.set_state(state["local"])
-            self._in_play[0] = int(self.local_env_runner.env.running.sum())
+            self._in_play[0] = self.local_env_runner.rollout.in_play
 
     def stop(self) -> None:
         self.local_env_runner.stop()

@@ -10,8 +10,8 @@ from typing import Any
 import ray
 
 from dmfg_rllib.errors import TrainingError
+from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.replay import Fragment
-from dmfg_rllib.learning.stack import Arrays
 from dmfg_rllib.rllib.cluster import actor_class, real_error
 from dmfg_rllib.rllib.learner import StackLearner
 from dmfg_rllib.rllib.modules import PopulationModule
@@ -74,7 +74,8 @@ class Shards(LocalLearners):
         written = self.module.get_state(self.module.handed_out())
 
         def call(learner: StackLearner) -> Any:
-            learner.module.set_state(written)
+            if written:
+                learner.module.set_state(written)
             return func(learner)
 
         storing, self._storing = self._storing, []

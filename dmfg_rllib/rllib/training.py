@@ -9,7 +9,7 @@ from typing import Any
 
 from dmfg_rllib.errors import TrainingError
 from dmfg_rllib.rllib.algorithm import MeanFieldAlgorithm
-from dmfg_rllib.rllib.algorithms import CONFIGS
+from dmfg_rllib.rllib.algorithms import CONFIGS, ILConfig
 from dmfg_rllib.runs.board import Board
 from dmfg_rllib.runs.folder import RunWriter, require_free
 from dmfg_rllib.runs.settings import Settings
@@ -27,7 +27,8 @@ def train(settings: Settings, folder: Folder, resume: bool, watch: Watcher) -> d
         # A run that is resumed must not be read while another process writes it. A new one must
         # leave no folder behind if it cannot be built.
         writer = resources.enter_context(closing(RunWriter(folder))) if resume else None
-        config = CONFIGS[settings.algo]().settings(settings.model_dump())
+        # Ride-pool's baselines are IL, with that game's settings.
+        config = CONFIGS.get(settings.algo, ILConfig)().settings(settings.model_dump())
         algorithm = config.algo_class(config, checkpoint=folder if resume else None)
         resources.callback(algorithm.stop)
         if writer is None:

@@ -10,7 +10,7 @@ import psutil
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.games.neighbourhood import Neighbourhood
 from dmfg_rllib.learning.design import Design, Head
-from dmfg_rllib.learning.networks import make_network
+from dmfg_rllib.learning.networks import make_checked
 from dmfg_rllib.learning.plan import Group, plan_groups, plan_policies
 from dmfg_rllib.learning.trainer import replay_capacity
 from dmfg_rllib.runs.settings import Settings
@@ -22,6 +22,11 @@ class Blueprint:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.spec = settings, settings.game.spec
         self.policies = plan_policies(self.spec, settings.algo, settings.learning, settings.agents)
+        for algo in {plan.algo for plan in self.policies.values()} - set(settings.game.algorithms):
+            choices = ", ".join(settings.game.algorithms)
+            raise InputError(
+                f"{algo} is no algorithm for {settings.game.label}. Choose from: {choices}."
+            )
         if settings.shards > len(self.policies):
             raise InputError(
                 f"shards is {settings.shards}, above the {len(self.policies)} policies."
@@ -83,7 +88,7 @@ def _weights(design: Design) -> int:
     def count(head: Head) -> int:
         if head.custom is not None:
             return sum(
-                each.numel() for each in make_network(head, design.kind.input_shape).parameters()
+                each.numel() for each in make_checked(head, design.kind.input_shape).parameters()
             )
         sizes = (design.kind.inputs + head.mean_size, *head.hidden, head.outputs)
         return sum((inputs + 1) * outputs for inputs, outputs in itertools.pairwise(sizes))

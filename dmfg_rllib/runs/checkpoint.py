@@ -18,8 +18,8 @@ from pydantic import BaseModel, Field, ValidationError
 from dmfg_rllib import __version__
 from dmfg_rllib.errors import InputError, TrainingError
 from dmfg_rllib.games.spec import GameSpec
+from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.plan import PolicyPlan, plan_policies
-from dmfg_rllib.learning.stack import Arrays
 from dmfg_rllib.runs.settings import Settings
 from dmfg_rllib.runs.storage import Folder
 

@@ -2,20 +2,36 @@
 
 import json
 import math
+import os
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.runs.checkpoint import CHECKPOINTS, MANIFEST, numbered
 from dmfg_rllib.runs.lock import LOCK, lock
 from dmfg_rllib.runs.settings import Settings
 from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.runs.yaml_input import as_yaml
 
 CONFIG, SUMMARY = "config.yaml", "summary.json"
+
+# `dmfg submit` names a file here that it made beside a relative --out.
+MARKER_VARIABLE = "DMFG_SHARED_MARKER"
+
+
+def require_lasting(folder: Folder) -> None:
+    """Inside a Ray job, refuse a place that the user would never see again."""
+    advice = "Give --out a path that all nodes share, or a storage URI."
+    if folder.path and "runtime_resources" in folder.path.resolve().parts:
+        raise InputError(f"{folder} is in a job's temporary directory, and would vanish. {advice}")
+    if marker := os.environ.pop(MARKER_VARIABLE, None):
+        if not Path(marker).exists():
+            raise InputError(f"The cluster does not share {Path(marker).parent} with you. {advice}")
+        Path(marker).unlink()
 
 
 def require_free(folder: Folder) -> None:
@@ -68,8 +84,7 @@ class RunWriter:
         for folder in older.values():
             if folder not in kept:
                 _discard(folder)
-        config = yaml.safe_dump(settings.as_data(), sort_keys=False, allow_unicode=True)
-        self.folder.write(CONFIG, config.encode())
+        self.folder.write(CONFIG, as_yaml(settings.as_data()))
         self.folder.write(SUMMARY, json.dumps(plain(summary()), indent=2).encode() + b"\n")
 
     def close(self) -> None:

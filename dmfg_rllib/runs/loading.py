@@ -12,10 +12,11 @@ from dmfg_rllib.errors import InputError
 from dmfg_rllib.games.neighbourhood import Layout, Neighbourhood
 from dmfg_rllib.games.spaces import MASK_KEY, encode, has_mask
 from dmfg_rllib.games.spec import GameSpec
+from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.plan import Group, PolicyPlan, design_of, plan_groups
 from dmfg_rllib.learning.policy import Policy, mean_of, sample, sharpen
 from dmfg_rllib.learning.population import Population
-from dmfg_rllib.learning.stack import Arrays, Stack
+from dmfg_rllib.learning.stack import Stack
 from dmfg_rllib.runs.checkpoint import Checkpoint
 
 

@@ -6,8 +6,6 @@ from dmfg_rllib.runs.settings import Layer, Settings, flatten, merge, resolve
 from dmfg_rllib.runs.yaml_input import as_layer
 from dmfg_rllib.validation import validate
 
-PAPER_GAMES = 2000
-
 # What may differ when a run continues: its length, its resources and its outputs.
 _MAY_CHANGE = (
     *("games", "minutes", "threads", "runners", "shards", "cluster_wait_seconds"),
@@ -16,8 +14,10 @@ _MAY_CHANGE = (
 
 
 def new_settings(layer: Layer) -> Settings:
-    unlimited = layer.get("games") is None and layer.get("minutes") is None
-    return resolve(layer, {"games": PAPER_GAMES} if unlimited else {})
+    settings = resolve(layer)
+    if settings.games is None and settings.minutes is None:
+        return settings.model_copy(update=settings.game.default_length())
+    return settings
 
 
 def continued_settings(
@@ -27,12 +27,15 @@ def continued_settings(
     saved, changes = checkpoint.settings.as_data(), as_layer(changes)
     if changes.keys() & {"games", "minutes"}:
         changes = {"games": None, "minutes": None} | changes
+    passed = [value for _, value in flatten(changes)]
     if (name := changes.get("game", {}).get("name")) is not None:
         label = validate(Settings, {"game": {"name": name}}).game.label
         if label != checkpoint.settings.game.label:
             raise InputError(
-                f"Cannot resume: the run's game is {saved['game']['name']}, not {label}."
+                f"Cannot resume: the run's game is {checkpoint.settings.game.label}, not {label}."
             )
+        if saved["game"]["name"] == "finite":
+            changes = merge(changes, {"game": {"name": "finite", "rules": name}})
     settings = validate(Settings, merge(saved, changes))
     before, after = dict(flatten(saved)), dict(flatten(settings.as_data()))
     for key in sorted(before.keys() | after.keys()):
@@ -42,7 +45,6 @@ def continued_settings(
                 "To start a new run from its weights, set agents.*.weights_from."
             )
     if not trust:
-        passed = [value for _, value in flatten(changes)]
         named = settings.named_code() | {
             each
             for each in settings.evaluation.opponents

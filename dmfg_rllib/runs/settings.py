@@ -18,7 +18,7 @@ Layer = dict[str, Any]
 
 
 class CheckpointSettings(Section):
-    every_seconds: float = Field(60, gt=0)
+    every_seconds: float = Field(60.0, gt=0)
     """Time between saves. A run also saves at its start, at its end and on Ctrl-C."""
     keep: int = Field(2, ge=1)
     """How many of the newest checkpoints are kept."""
@@ -49,11 +49,11 @@ def game_settings(data: Any) -> GameSettings:
 class Settings(Section):
     game: Annotated[SerializeAsAny[GameSettings], BeforeValidator(game_settings)]
     algo: AlgorithmName = "dmfg-ql"
-    """`dmfg-ql`, `dmfg-ac`, `mfq`, `mfac` or `il`."""
+    """`dmfg-ql`, `dmfg-ac`, `mfq`, `mfac` or `il`; for ride-pool also `neuradp` or `co`."""
     seed: int = Field(0, ge=0, lt=2**63)
     """One seed gives one result, for the same settings and the same number of rounds."""
     games: int | None = Field(None, ge=1)
-    """Stop after this many games. With neither limit, `dmfg train` plays 2,000."""
+    """Stop after this many games. With neither limit, `dmfg train` plays 2,000 of a grid game."""
     minutes: float | None = Field(None, gt=0)
     """Stop after this much training time."""
     games_at_once: int = Field(64, ge=1, le=65_536)
@@ -68,7 +68,7 @@ class Settings(Section):
     """Remote env runners, on one CPU each. With 0 the games run in the driver."""
     shards: int = Field(0, ge=0)
     """Learner actors that divide the policies, on one CPU each. With 0 the driver learns."""
-    cluster_wait_seconds: float = Field(0, ge=0)
+    cluster_wait_seconds: float = Field(0.0, ge=0)
     """How long to wait for an autoscaling cluster to have those CPUs."""
     learning: LearningSettings = LearningSettings()
     mean_field: MeanFieldSettings = MeanFieldSettings()
@@ -86,8 +86,8 @@ class Settings(Section):
         layers = [dict(self.learning), *(each.learning for each in self.agents.values())]
         names = [layer.get(key) for layer in layers for key in ("network", "mean_field_network")]
         names.append(self.mean_field.function)
-        if with_game and catalogue.is_users_code(self.game.name):
-            names.append(self.game.name)
+        if with_game:
+            names.append(self.game.code)
         return {name for name in names if isinstance(name, str)}
 
 
@@ -114,10 +114,13 @@ def flatten(layer: Layer, separator: str = ".", prefix: str = "") -> Iterator[tu
 def resolve(*layers: Layer) -> Settings:
     """The layers, over the defaults for this game and this many agents."""
     given = merge(*layers)
-    game = validate(Settings, given).game
+    unresolved = validate(Settings, {"game": {}} | given)
+    game = unresolved.game.settled()
     agents = len(game.spec.agents)
     by_size = {
         "games_at_once": min(max(3200 // agents, 4), 64),
         "learning": {"replay_size": min(max(2**22 // agents, 1024), 16_384)},
     }
-    return validate(Settings, merge(by_size, game.defaults(), given) | {"game": game})
+    return validate(
+        Settings, merge(by_size, game.defaults(unresolved.algo), given) | {"game": game}
+    )

@@ -9,6 +9,7 @@ import yaml
 
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.runs.settings import Layer, merge
+from dmfg_rllib.runs.storage import Folder
 
 
 class _Loader(yaml.SafeLoader):
@@ -25,9 +26,14 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
-)
+class _Dumper(yaml.SafeDumper):
+    """It quotes text that the loader would read as a number."""
+
+
+for _dialect in (_Loader, _Dumper):
+    _dialect.add_implicit_resolver(
+        "tag:yaml.org,2002:float", re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
+    )
 
 
 def _parse(text: str | bytes, origin: str) -> Any:
@@ -54,11 +60,21 @@ def as_layer(data: dict) -> Layer:
     return merge(*(nest(str(key), value) for key, value in data.items()))
 
 
-def read_yaml(path: Path) -> dict:
+def as_yaml(data: Any) -> bytes:
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True).encode()
+
+
+def is_yaml(name: str) -> bool:
+    return name.lower().endswith((".yaml", ".yml"))
+
+
+def read_yaml(path: str | Path) -> dict:
+    """From a disk, or from a storage URI such as that of a search's best.yaml."""
+    parent, slash, name = str(path).rpartition("/")
     try:
-        data = _parse(path.read_bytes(), str(path))
+        data = _parse(Folder.at(parent + slash).read(name), str(path))
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
     if not isinstance(data, dict):
         raise InputError(f"{path} should hold `key: value` lines, such as `game: battle`.")
     return data

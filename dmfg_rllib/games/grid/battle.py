@@ -51,36 +51,40 @@ class TeamFightSettings(GridSettings):
             for prey in troop.prey:
                 pay_for("attack", rules, groups[troop.name], groups[prey], self.hit_reward)
 
-    def square(self, side: int) -> tuple[range, range, range]:
-        """The columns of red, the columns of blue and the rows, for squares `side` agents wide."""
-        middle, top = self.map_size // 2, (self.map_size - 2 * side) // 2
-        red = range(middle - _GAP - 2 * side, middle - _GAP, 2)
-        blue = range(middle + _GAP, middle + _GAP + 2 * side, 2)
-        return red[red.start < 1 :], blue, range(top, top + 2 * side, 2)
+    def columns(self, side: int, gap: int) -> tuple[list[int], range]:
+        """Where red and blue stand, in squares `side` agents wide. The wall may cut red's off."""
+        middle = self.map_size // 2
+        red = [x for x in range(middle - gap - 2 * side, middle - gap, 2) if x > 0]
+        return red, range(middle + gap, middle + gap + 2 * side, 2)
 
-    def formation(self, agents: int, side: int, rng: np.random.Generator) -> np.ndarray:
-        """Places [2, agents, 2] for red and blue, column by column from the left."""
+    def formation(self, agents: int, rng: np.random.Generator, side: int = 0) -> np.ndarray:
+        """Places [2, agents, 2] for red and blue, column by column from the left.
+
+        Without a `side`, the squares are just large enough, and close in to fit a small map.
+        """
         if self.start == "scattered":
             return self.random_cells(2 * agents, rng).reshape(2, agents, 2)
-        *teams, rows = self.square(side)
-        red, blue = (np.array([(x, y) for x in columns for y in rows]) for columns in teams)
-        red, blue = red[-agents:], blue[:agents]
-        if len(red) < agents or red.min() < 1 or blue.max() > self.map_size - 2:
+        gap = _GAP
+        if not side:
+            side = math.ceil(math.sqrt(agents))
+            gap = min(_GAP, self.map_size // 2 - 2 * side - 1)
+        if gap < 0:
             raise self.too_small(f"two teams of {agents:,} in formation")
-        return np.stack([red, blue])
+        rows = (self.map_size - 2 * side) // 2 + 2 * np.arange(side)
+        red, blue = (np.array([(x, y) for x in xs for y in rows]) for xs in self.columns(side, gap))
+        return np.stack([red[-agents:], blue[:agents]])
 
 
 class BattleSettings(TeamFightSettings):
     team_size: int | None = Field(None, ge=1)
     """Agents in each team. By default 4% of the map's cells, as in `battle_v4`: 25 at size 28."""
 
-    def _side(self) -> int:
-        if self.team_size is None:
-            return int(math.sqrt(self.map_size * self.map_size * 0.04))
-        return math.ceil(math.sqrt(self.team_size))
+    def _stock_side(self) -> int:
+        return 0 if self.team_size else int(math.sqrt(self.map_size * self.map_size * 0.04))
 
     def _agents(self) -> int:
-        return self.team_size or self._side() * len(self.square(self._side())[0])
+        side = self._stock_side()
+        return self.team_size or side * len(self.columns(side, _GAP)[0])
 
     def troops(self) -> list[Troop]:
         # The engine pays `kill_reward` itself, so a rule for kills would pay twice.
@@ -91,5 +95,5 @@ class BattleSettings(TeamFightSettings):
         ]
 
     def layout(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        places = self.formation(self._agents(), self._side(), rng)
+        places = self.formation(self._agents(), rng, self._stock_side())
         return np.empty((0, 2), int), places.reshape(-1, 2)

@@ -42,5 +42,5 @@ class CombinedArmsSettings(TeamFightSettings):
         # The types alternate by column, and the larger one takes the outer columns.
         column = np.arange(agents) // side
         melee_first = np.argsort(column % 2 == (self.melee > self.ranged), kind="stable")
-        places = self.formation(agents, side, rng)[:, melee_first]
+        places = self.formation(agents, rng)[:, melee_first]
         return np.empty((0, 2), int), places.reshape(-1, 2)

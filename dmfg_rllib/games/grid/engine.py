@@ -6,6 +6,8 @@ Python would spend longer on the calls than the engine does on the game. Arrays 
 that it has cleared away; `listed` mirrors that.
 """
 
+from typing import Any
+
 import numba
 import numpy as np
 from llvmlite import binding
@@ -17,7 +19,7 @@ from dmfg_rllib.sparse import append_nonzeros
 binding.load_library_permanently(_LIB._name)
 
 
-def _c_function(name: str, *arguments: types.Type) -> types.ExternalFunction:
+def _c_function(name: str, *arguments: types.Type) -> Any:
     return types.ExternalFunction(name, types.int32(*arguments))
 
 
@@ -37,6 +39,7 @@ _POSITION = np.frombuffer(b"pos\0", np.uint8)
 def advance(
     engines: np.ndarray,
     moving: np.ndarray,
+    age: np.ndarray,
     bounds: np.ndarray,
     actions: np.ndarray,
     listed: np.ndarray,
@@ -54,7 +57,8 @@ def advance(
         if not moving[game]:
             continue
         engine = engines[game]
-        _clear_dead(engine)
+        if age[game]:
+            _clear_dead(engine)
         for group in range(len(bounds) - 1):
             at = 0
             for piece in range(bounds[group], bounds[group + 1]):

@@ -88,7 +88,7 @@ class GridGames(Games):
             moves[:, pieces] = draw_below(choices, self.seeds[:, None], draws)
         rewards = np.zeros(self.alive.shape, np.float32)
         state = (self._listed, self.alive, self.places)
-        engine.advance(self._engines, moving, self.bounds, moves, *state, rewards)
+        engine.advance(self._engines, moving, self.age, self.bounds, moves, *state, rewards)
         # The engine's own verdict would end a game when one type of a side is gone.
         contested = np.all([self.alive[:, side].any(axis=1) for side in self._sides], axis=0)
         terminated = self.acting & ~(self.living & contested[:, None])

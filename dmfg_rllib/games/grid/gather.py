@@ -70,5 +70,5 @@ class GatherSettings(GridSettings):
     def typical_entries(self) -> int:
         return max(super().typical_entries(), 160)
 
-    def defaults(self) -> dict[str, Any]:
+    def defaults(self, algo: str) -> dict[str, Any]:
         return {"learning": {"reward_scale": 0.1}}

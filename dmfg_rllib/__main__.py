@@ -1,0 +1,3 @@
+from dmfg_rllib.cli.main import main
+
+main()

@@ -1,0 +1,64 @@
+"""The exploitability of trained agents. Unlike the solver, this needs torch."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+
+from dmfg_rllib.equilibrium.assessment import exploitability
+from dmfg_rllib.equilibrium.population import population_exploitability
+from dmfg_rllib.equilibrium.tables import Floats
+from dmfg_rllib.learning.policy import sharpen
+from dmfg_rllib.learning.population import Population
+from dmfg_rllib.learning.sparse_layer import StackedRows
+from dmfg_rllib.learning.stack import Stack
+
+if TYPE_CHECKING:
+    from dmfg_rllib.equilibrium.agents import FiniteSettings
+
+
+def exploitability_of(settings: "FiniteSettings", population: Population) -> dict[str, float]:
+    """The population's exploitability, and a uniform policy's for scale.
+
+    Each agent is asked for its policy in every state. As its last mean field it is given the
+    population's exact distribution of states one step earlier, and the uniform one at first.
+    """
+    game, spec = settings.game, settings.spec
+    kind_of = np.array(spec.kind_of)
+    last = np.full(game.initial.shape, 1 / game.num_states)
+
+    def policies(time: int, mean_field: Floats) -> dict[str, Floats]:
+        tables = np.zeros((len(kind_of), game.num_states, max(game.num_actions)))
+        for stack in population.stacks:
+            for seats in stack.group.seats.T:
+                seen = np.roll(last, -kind_of[seats[0]], axis=0)
+                if len(stack.design.blocks) < len(last):  # pooled
+                    seen = np.average(last, axis=0, weights=np.bincount(kind_of))
+                table = _table(settings, stack, time, seen.ravel())
+                tables[seats, :, : table.shape[-1]] = table
+        last[:] = mean_field
+        return {
+            kind.name: tables[kind_of == number, :, : kind.actions]
+            for number, kind in enumerate(spec.kinds)
+        }
+
+    uniform = {
+        kind.name: np.full((game.policy_steps, game.num_states, kind.actions), 1 / kind.actions)
+        for kind in spec.kinds
+    }
+    return {
+        "exploitability": population_exploitability(game, policies),
+        "uniform_exploitability": float(exploitability(game, uniform)),
+    }
+
+
+@torch.no_grad()
+def _table(settings: "FiniteSettings", stack: Stack, time: int, last_mean: Floats) -> Floats:
+    """[policies, states, actions]."""
+    states = np.tile(np.arange(settings.game.num_states), (len(stack.everyone), 1))
+    rows = StackedRows(
+        settings.observations(states, time), stack.everyone, stack.design.kind.inputs
+    )
+    mean = torch.tensor(last_mean, dtype=torch.float32).expand(*states.shape, -1)
+    logits = stack.select(stack.everyone).logits(rows, mean, None)
+    return sharpen(logits, stack.design.learning.execution_noise).double().softmax(-1).numpy()

@@ -1,0 +1,127 @@
+"""The file that `dmfg tune` takes: settings, and a `tune:` section that says which to search."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from dmfg_rllib.errors import InputError
+from dmfg_rllib.runs.blueprint import Blueprint
+from dmfg_rllib.runs.settings import Layer, Settings, flatten, merge, resolve
+from dmfg_rllib.runs.yaml_input import as_layer, read_yaml
+from dmfg_rllib.section import AnyCase, Section
+from dmfg_rllib.validation import validate
+
+_MOST_TRIALS = 100_000
+
+# Population-based training copies checkpoints between trials, so shapes must stay as they are.
+_SHAPES = ("hidden", "network", "mean_field_hidden", "mean_field_network", "actor_sees_mean_field")
+
+
+class Dimension(Section):
+    """Exactly one of these. A plain list is short for `choice`."""
+
+    choice: list[Any] | None = Field(None, min_length=1)
+    uniform: tuple[float, float] | None = None
+    log_uniform: tuple[float, float] | None = None
+    integer: tuple[int, int] | None = None
+
+    @model_validator(mode="after")
+    def _one_range(self) -> Self:
+        if sum(value is not None for _, value in self) != 1:
+            raise ValueError("give a list, or one of uniform, log_uniform and integer")
+        if (
+            not self.choice
+            and not (0 if self.log_uniform else -float("inf")) < self.values[0] < self.values[1]
+        ):
+            raise ValueError("a range is [low, high], and log_uniform needs a low above 0")
+        return self
+
+    @property
+    def values(self) -> list[Any]:
+        """The choices, or the two ends of the range."""
+        return list(next(value for _, value in self if value is not None))
+
+
+def _list_as_choice(value: Any) -> Any:
+    return {"choice": value} if isinstance(value, list) else value
+
+
+class TuneSettings(Section):
+    space: dict[str, Annotated[Dimension, BeforeValidator(_list_as_choice)]] = Field(min_length=1)
+    """By dotted setting: a list, or `uniform`, `log_uniform` or `integer` with [low, high]."""
+    search: Annotated[Literal["random", "grid", "optuna"], AnyCase] = "random"
+    """How trials are chosen. `grid` tries every combination of lists."""
+    scheduler: Annotated[Literal["none", "asha", "pbt"], AnyCase] = "none"
+    """`asha` stops weak trials early. `pbt` restarts them from strong ones, with new values."""
+    trials: int = Field(8, ge=1, le=_MOST_TRIALS)
+    """How many trials; `grid` runs each combination once instead."""
+    reports: int = Field(4, ge=1)
+    """A trial trains for this many iterations, and is evaluated after each."""
+    metric: Annotated[Literal["result", "win_rate", "reward_margin", "reward"], AnyCase] = "result"
+    """What is maximised. `result` is the win rate against the opponents, with the margin in reward
+    to break ties. `reward` is that of self-play, the default where players do not meet."""
+
+
+@dataclass(frozen=True)
+class Search:
+    given: Layer  # the user's settings, without what is searched
+    tune: TuneSettings
+    for_trials: Layer  # what makes a trial report its metric
+
+    def settings(self, chosen: Layer) -> Settings:
+        """The settings for a full run with these values."""
+        return resolve(self.given, as_layer(chosen))
+
+
+def read_search(path: Path) -> Search:
+    given = as_layer(read_yaml(path))
+    if "tune" not in given:
+        raise InputError(f"{path} has no `tune:` section to say what to search.")
+    section = given.pop("tune")
+    game = resolve(given).game
+    alone = {"metric": "reward"} if game.spec.contest in ("score", "none") else {}
+    tune = validate(TuneSettings, alone | section if isinstance(section, dict) else section, "tune")
+
+    opponents = ["random", "scripted"] if game.scripted() else ["random"]
+    defaults = {
+        "iteration_rounds": 64,
+        "evaluation": {"opponents": opponents * (tune.metric != "reward")},
+    }
+    trial = merge(defaults, given, {"games": None, "minutes": None, "evaluation": {"every": 1}})
+    search = Search(given, tune, trial)
+    _check(search)
+    return search
+
+
+def _check(search: Search) -> None:
+    """Try each end of each range now, and not in a trial an hour from now."""
+    tune, combinations = search.tune, 1
+    current = dict(flatten(search.settings({}).as_data()))
+    if tune.metric != "reward" and not dict(flatten(search.for_trials))["evaluation.opponents"]:
+        raise InputError(f"tune.metric '{tune.metric}' needs evaluation.opponents.")
+    if tune.scheduler == "pbt" and tune.search == "optuna":
+        raise InputError(
+            "tune.scheduler 'pbt' does its own searching; use it with 'random' or 'grid'."
+        )
+    for key, dimension in tune.space.items():
+        if key in ("games", "minutes") or key.startswith(("evaluation", "checkpoint")):
+            raise InputError(
+                f"'{key}' cannot be searched: tune.reports sets the length of a trial."
+            )
+        if tune.search == "grid" and not dimension.choice:
+            raise InputError(f"tune.search 'grid' needs a list of values for {key}.")
+        *_, section, name = ("", *key.split("."))
+        if tune.scheduler == "pbt" and (section != "learning" or name in _SHAPES):
+            raise InputError(
+                f"'pbt' can change only `learning.` settings that keep shapes, not {key}."
+            )
+        combinations *= len(dimension.values)
+        if (dimension.uniform or dimension.log_uniform) and isinstance(current.get(key), int):
+            raise InputError(f"{key} is a whole number: search it with `integer` or a list.")
+        for value in dimension.values:
+            blueprint = Blueprint(search.settings({key: value}))
+            blueprint.require_memory(blueprint.driver_bytes(), f"A trial with {key} = {value}")
+    if tune.search == "grid" and combinations > _MOST_TRIALS:
+        raise InputError(f"The grid has {combinations:,} trials; the limit is {_MOST_TRIALS:,}.")

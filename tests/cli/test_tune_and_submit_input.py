@@ -1,0 +1,112 @@
+"""What `dmfg tune` and `dmfg submit` check and pack before any cluster is involved."""
+
+import socket
+from pathlib import Path
+
+import pytest
+import yaml
+from helpers import dmfg
+
+from dmfg_rllib.runs.folder import MARKER_VARIABLE
+from dmfg_rllib.runs.shipping import pack
+
+
+@pytest.mark.parametrize(
+    ("section", "message"),
+    [
+        (None, "no `tune:` section"),
+        ({"space": {"learning.lrr": [1]}}, "Did you mean 'learning.lr'"),
+        ({"space": {"learning.gamma": {"uniform": [0.5, 1.5]}}}, "learning.gamma"),
+        ({"space": {"learning.lr": {"log_uniform": [0, 1]}}}, "above 0"),
+        ({"space": {"learning.n_step": {"uniform": [1, 5]}}}, "`integer`"),
+        ({"space": {"learning.lr": {"uniform": [0, 1]}}, "search": "grid"}, "needs a list"),
+        ({"space": {"learning.hidden": [[4], [8]]}, "scheduler": "pbt"}, "keep shapes"),
+        ({"space": {"games": [1, 2]}}, "tune.reports"),
+        ({"space": {"seed": [1]}, "trails": 3}, "Did you mean 'tune.trials'"),
+    ],
+)
+def test_a_bad_search_is_refused_before_it_starts(section, message, tmp_path):
+    (tmp_path / "search.yaml").write_text(
+        yaml.safe_dump({"game": "battle"} | ({"tune": section} if section else {}))
+    )
+    answer = dmfg("tune", tmp_path / "search.yaml", "--out", tmp_path / "out")
+    assert (answer.status, message in answer.err) == (2, True), answer.err
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_job_gets_the_users_code_and_nothing_private(tmp_path, monkeypatch):
+    shipped = ["my_game.py", "sibling.py", "rules/__init__.py", "maps/one.txt"]
+    private = [
+        ".git/config",
+        ".env",
+        "env/pyvenv.cfg",
+        "env/a.py",
+        "runs/old/config.yaml",
+        "notes.txt",
+        "maps/.key",
+    ]
+    for name in shipped + private:
+        (tmp_path / "work" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "work" / name).touch()
+    monkeypatch.chdir(tmp_path / "work")
+    Path("my.yaml").write_text("game: my_game:make\nagents: {red: {weights_from: runs/old}}")
+    staging = tmp_path / "staging"
+    staging.mkdir()
+    command = [
+        "train",
+        "--games",
+        "5",
+        "my.yaml",
+        "--out",
+        "runs/a; b",
+        "--set",
+        "agents.blue.weights_from=runs/old",
+    ]
+    arguments = pack([*command, "--resume"], [Path("maps")], staging).arguments
+
+    files = {str(file.relative_to(staging)) for file in staging.rglob("*") if file.is_file()}
+    assert {name for name in files if not name.startswith("dmfg_rllib/")} == {
+        *shipped,
+        "settings.yaml",
+    }
+    assert {"dmfg_rllib/__main__.py", "dmfg_rllib/runs/folder.py"} <= files
+    old = str(Path.cwd() / "runs/old")
+    assert (
+        yaml.safe_load((staging / "settings.yaml").read_text())["agents"]["red"]["weights_from"]
+        == old
+    )
+    out = f"--out={Path.cwd()}/runs/a; b"
+    assert arguments == [
+        "train",
+        "settings.yaml",
+        out,
+        f'--set=agents.blue.weights_from="{old}"',
+        "--resume",
+        "--games=5",
+    ]
+
+
+def test_results_are_never_put_where_they_would_vanish(tmp_path, monkeypatch):
+    assert (
+        "vanish" in dmfg("submit", "--address", "http://127.0.0.1:1", "--", "train", "battle").err
+    )
+    in_job = tmp_path / "runtime_resources" / "working_dir_files" / "_ray_pkg_1"
+    in_job.mkdir(parents=True)
+    monkeypatch.chdir(in_job)
+    assert "would vanish" in dmfg("train", "battle").err
+    monkeypatch.setenv(MARKER_VARIABLE, str(tmp_path / "elsewhere" / "marker"))
+    assert "does not share" in dmfg("train", "battle", "--out", tmp_path / "run").err
+
+
+@pytest.mark.parametrize("listening", [False, True])
+def test_an_address_that_refuses_or_never_answers(listening, tmp_path):
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        if listening:
+            server.listen()
+        address = f"http://127.0.0.1:{server.getsockname()[1]}"
+        answer = dmfg("submit", "--address", address, "--", "train", "battle", "--out", tmp_path)
+    assert (answer.status, f"Cannot reach a Ray Jobs server at {address}" in answer.err) == (
+        2,
+        True,
+    )
