@@ -16,6 +16,7 @@ $(READY): requirements.txt pyproject.toml
 demo: $(READY)
 	$(BIN)/dmfg train battle --minutes 1 --out $(DEMO_RUN)
 	$(BIN)/dmfg evaluate $(DEMO_RUN) random --games 40
+	@echo "The run is in $(DEMO_RUN). See its curves with: $(BIN)/tensorboard --logdir $(DEMO_RUN)"
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -45,7 +45,7 @@ start() {
   # sends one ping even with usage statistics off.
   printf 'provider:\n  type: local\n' >"$state/ray_bootstrap_config.yaml"
   export HOME=$state RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/
-  export RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=1 RAY_TMPDIR=$state
+  export RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=1 RAY_TMPDIR=$state RAY_worker_niceness=0
   python -c 'import secrets; print(secrets.token_hex(32))' >"$state/token"
   unset RAY_AUTH_TOKEN RAY_ADDRESS
   export RAY_AUTH_MODE=token RAY_AUTH_TOKEN_PATH=$state/token

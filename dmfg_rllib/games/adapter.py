@@ -83,7 +83,9 @@ class UserGameSettings(GameSettings):
     def _probe(self) -> tuple[GameSpec, int, list[Any]]:
         env = self.make_env()
         check_agent_count(len(env.possible_agents))
-        observations, infos = env.reset(seed=0)
+        if not isinstance(first := env.reset(seed=0), tuple):
+            raise InputError("The game's reset() must return (observations, infos).")
+        observations, infos = first
         spec = self._read_spec(env, [infos.get(agent, {}) for agent in env.agents])
         entries = 1
         for agent in env.agents:

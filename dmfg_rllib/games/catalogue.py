@@ -1,8 +1,9 @@
 """The built-in games by name. Each is imported only when it is asked for."""
 
+import importlib
+
 from dmfg_rllib.errors import unknown
 from dmfg_rllib.games.batch import GameSettings
-from dmfg_rllib.importing import import_callable
 from dmfg_rllib.section import Code
 
 _FINITE = "equilibrium.agents:FiniteSettings"
@@ -41,4 +42,5 @@ def settings_class(name: Code) -> type[GameSettings]:
     path = (
         "games.adapter:UserGameSettings" if _is_users_code(name) else BUILT_IN[str(canonical(name))]
     )
-    return import_callable(f"dmfg_rllib.{path}")  # type: ignore[return-value]
+    module, _, cls = path.partition(":")
+    return getattr(importlib.import_module(f"dmfg_rllib.{module}"), cls)

@@ -50,9 +50,7 @@ class Kind(Section):
 
     @property
     def input_shape(self) -> tuple[int, ...]:
-        return tuple(
-            self.observation["shape"] if self.observation["type"] == "Box" else [self.inputs]
-        )
+        return tuple(self.observation.get("shape") or [self.inputs])
 
     @property
     def signals(self) -> int:

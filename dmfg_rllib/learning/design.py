@@ -40,6 +40,10 @@ class Design:
         return "matched" if source == "observed" and self.learning.matched else source
 
     @property
+    def target_steps(self) -> int:
+        return self.learning.n_step if self.rule == "q-learning" else self.learning.advantage_steps
+
+    @property
     def heads(self) -> dict[str, Head]:
         settings, actions, width = self.learning, self.kind.actions, sum(self.blocks)
         mean_size = 0 if self.source == "none" else width

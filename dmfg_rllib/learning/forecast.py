@@ -6,7 +6,7 @@ import torch
 from dmfg_rllib.games.batch import Step
 from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.policy import mean_of
-from dmfg_rllib.learning.population import gather, moment_of, places_of
+from dmfg_rllib.learning.population import all_places, gather, moment_of
 from dmfg_rllib.learning.stack import Stack
 
 GUESSES = ("prediction_error", "last_mean_error", "running_average_error")
@@ -29,13 +29,10 @@ class Forecasts:
         self, stack: Stack, step: Step, counts: np.ndarray, next_counts: np.ndarray, sums: Arrays
     ) -> None:
         """Add to `sums` [agents] each guess's squared distance to m[t], averaged over blocks."""
-        places, seats, blocks = (
-            places_of(stack, step.acting),
-            stack.group.seats,
-            stack.design.blocks,
-        )
-        if stack.design.source != "predicted" or not places.size:
+        seats, blocks = stack.group.seats, stack.design.blocks
+        if stack.design.source != "predicted":
             return
+        places = all_places(stack, *step.acting.shape)
         now = moment_of(stack, step, counts, places)
         predicted = stack.select(stack.everyone).mean_field(now.observations, now.last_mean)
         by_agent = (seats.size, -1, sum(blocks))

@@ -14,12 +14,22 @@ from dmfg_rllib.learning.sparse_layer import StackedRows
 from dmfg_rllib.learning.stack import Stack
 
 
+def all_places(stack: Stack, games: int, agents: int) -> np.ndarray:
+    """Flat [games, agents] indices, as [policies, samples]: agent by agent, then game by game."""
+    return (stack.group.seats[:, :, None] + agents * np.arange(games)).reshape(
+        len(stack.everyone), -1
+    )
+
+
 def places_of(stack: Stack, chosen: np.ndarray) -> np.ndarray:
-    """Flat [games, agents] indices, as [policies, samples], for the games that have any of the
-    stack's agents among the `chosen`."""
-    seats = stack.group.seats
-    games = np.flatnonzero(chosen[:, seats.ravel()].any(axis=1))
-    return (seats[:, :, None] + games * chosen.shape[1]).reshape(len(seats), -1)
+    """Of those, enough to cover each policy's `chosen`.
+
+    The chosen come first, and rows stop where no policy has any left: the dead cost little.
+    """
+    places = all_places(stack, *chosen.shape)
+    wanted = chosen.take(places)
+    first = np.argsort(~wanted, axis=1, kind="stable")[:, : wanted.sum(axis=1).max()]
+    return places[stack.everyone[:, None], first]
 
 
 def gather(array: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -116,7 +116,7 @@ class Replay:
         first = last = self._slots(policy, row)
         reward, discount = np.zeros(ages.shape, np.float32), np.ones(ages.shape, np.float32)
         going = np.ones(ages.shape, bool)
-        for _ in range(settings.n_step):
+        for _ in range(self._design.target_steps):
             row = row + going
             last = self._slots(policy, row)
             reward += going * discount * self._columns["reward"][last]

@@ -44,8 +44,6 @@ Layers = Annotated[
 class LearningSettings(Section):
     gamma: float = Field(0.95, ge=0, le=1)
     """The discount for each step."""
-    n_step: int = Field(3, ge=1, le=100)
-    """Steps of real reward in a target, before it bootstraps. The end of a round cuts it short."""
     reward_scale: float = Field(1.0, gt=0)
     """Rewards are multiplied by this for learning. Reported rewards are not."""
     batch_size: int = Field(256, ge=1, le=1_000_000)
@@ -76,6 +74,8 @@ class LearningSettings(Section):
     """Q-learning: if set, the temperature starts here and moves geometrically to `temperature`."""
     anneal_steps: int = Field(100_000, ge=1)
     """Q-learning: how many of an agent's own steps that takes."""
+    n_step: int = Field(1, ge=1, le=100)
+    """Q-learning: steps of real reward in a target. The end of a round cuts it short."""
     samples_per_step: float = Field(1.0, gt=0, le=1000)
     """Q-learning: samples trained on for each step that an agent takes."""
     replay_size: int = Field(16_384, ge=2)
@@ -85,13 +85,15 @@ class LearningSettings(Section):
     double_q: bool = False
     """Q-learning: take the policy in the target from the Q network, not from the target network."""
 
-    actor_lr: float = Field(1e-3, ge=0)
+    actor_lr: float = Field(3e-3, ge=0)
     """Actor-critic: Adam's step size for the actor."""
-    entropy_bonus: float = Field(0.01, ge=0)
-    """Actor-critic: the weight of the policy's entropy in the actor's objective."""
+    advantage_steps: int = Field(4, ge=1, le=100)
+    """Actor-critic: the same for the critic's target, and so for the advantage."""
+    entropy_bonus: float = Field(0.05, ge=0)
+    """Actor-critic: the weight of the policy's entropy. Like a temperature, it is in reward."""
     ratio_clip: float | None = Field(0.2, gt=0)
     """Actor-critic: how far the probability of an action may move from what it was when taken."""
-    normalise_advantages: bool = True
+    normalise_advantages: bool = False
     """Actor-critic: scale each batch's advantages to mean 0 and deviation 1."""
     epochs: int = Field(1, ge=1, le=100)
     """Actor-critic: updates on each batch."""

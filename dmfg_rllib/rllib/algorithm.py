@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import ray
 from ray.rllib.algorithms.algorithm import Algorithm
@@ -34,16 +34,6 @@ from dmfg_rllib.runs.storage import Folder
 
 
 class MeanFieldAlgorithm(Algorithm):
-    _config_class: ClassVar[type[MeanFieldConfig]]
-
-    def __init_subclass__(cls, config: type[MeanFieldConfig] | None = None) -> None:
-        if config is not None:
-            cls._config_class, config.default_algo_class = config, cls
-
-    @classmethod
-    def get_default_config(cls) -> MeanFieldConfig:
-        return cls._config_class()
-
     def __init__(
         self, config: Any = None, *, checkpoint: Folder | None = None, **kwargs: Any
     ) -> None:

@@ -4,44 +4,64 @@ from dmfg_rllib.rllib.algorithm import MeanFieldAlgorithm
 from dmfg_rllib.rllib.config import MeanFieldConfig
 
 
-class DMFGQLConfig(MeanFieldConfig):
-    algo = "dmfg-ql"
-
-
-class DMFGQL(MeanFieldAlgorithm, config=DMFGQLConfig):
+class DMFGQL(MeanFieldAlgorithm):
     """Q-learning on a mean field that each agent predicts."""
+
+    @classmethod
+    def get_default_config(cls) -> MeanFieldConfig:
+        return DMFGQLConfig()
+
+
+class DMFGQLConfig(MeanFieldConfig):
+    algo, default_algo_class = "dmfg-ql", DMFGQL
+
+
+class DMFGAC(MeanFieldAlgorithm):
+    """An actor, and a critic on a mean field that each agent predicts."""
+
+    @classmethod
+    def get_default_config(cls) -> MeanFieldConfig:
+        return DMFGACConfig()
 
 
 class DMFGACConfig(MeanFieldConfig):
-    algo = "dmfg-ac"
+    algo, default_algo_class = "dmfg-ac", DMFGAC
 
 
-class DMFGAC(MeanFieldAlgorithm, config=DMFGACConfig):
-    """An actor, and a critic on a mean field that each agent predicts."""
+class MFQ(MeanFieldAlgorithm):
+    """Q-learning on the observed mean field."""
+
+    @classmethod
+    def get_default_config(cls) -> MeanFieldConfig:
+        return MFQConfig()
 
 
 class MFQConfig(MeanFieldConfig):
-    algo = "mfq"
+    algo, default_algo_class = "mfq", MFQ
 
 
-class MFQ(MeanFieldAlgorithm, config=MFQConfig):
-    """Q-learning on the observed mean field."""
+class MFAC(MeanFieldAlgorithm):
+    """An actor, and a critic on the last observed mean field."""
+
+    @classmethod
+    def get_default_config(cls) -> MeanFieldConfig:
+        return MFACConfig()
 
 
 class MFACConfig(MeanFieldConfig):
-    algo = "mfac"
+    algo, default_algo_class = "mfac", MFAC
 
 
-class MFAC(MeanFieldAlgorithm, config=MFACConfig):
-    """An actor, and a critic on the last observed mean field."""
+class IL(MeanFieldAlgorithm):
+    """Independent Q-learning, without a mean field."""
+
+    @classmethod
+    def get_default_config(cls) -> MeanFieldConfig:
+        return ILConfig()
 
 
 class ILConfig(MeanFieldConfig):
-    algo = "il"
-
-
-class IL(MeanFieldAlgorithm, config=ILConfig):
-    """Independent Q-learning, without a mean field."""
+    algo, default_algo_class = "il", IL
 
 
 CONFIGS = {

@@ -57,6 +57,7 @@ _SUPPORTED = {
     *("min_time_s_per_iteration", "min_sample_timesteps_per_iteration", "log_sys_usage"),
     *("num_cpus_for_main_process", "placement_strategy", "log_level", "disable_env_checking"),
     *("algo_class", "class", "_is_frozen", "_prior_exploration_config"),  # RLlib's bookkeeping
+    *("__stdout_file__", "__stderr_file__"),  # Tune's
 }
 
 

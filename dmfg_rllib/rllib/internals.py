@@ -20,7 +20,12 @@ PICKLED_CHECKPOINT = _DICT_CHECKPOINT_FILE_NAME
 def private_node() -> Iterator[None]:
     """A Ray started in here binds to loopback, as it does on a Mac. It gets no API server: even
     without a dashboard, that process asks cloud metadata addresses what machine this is."""
-    variables = {ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0", "RAY_USAGE_STATS_ENABLED": "0"}
+    variables = {
+        ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        # Ray would lower its workers' priority, and the driver's threads would starve a runner.
+        "RAY_worker_niceness": "0",
+    }
     before = {name: os.environ.get(name) for name in variables}
     os.environ.update(variables)
     try:

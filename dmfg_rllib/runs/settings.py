@@ -56,7 +56,7 @@ class Settings(Section):
     """Stop after this many games. With neither limit, `dmfg train` plays 2,000 of a grid game."""
     minutes: float | None = Field(None, gt=0)
     """Stop after this much training time."""
-    games_at_once: int = Field(64, ge=1, le=65_536)
+    games_at_once: int = Field(32, ge=1, le=65_536)
     """Games that each runner plays side by side. Large populations get fewer by default."""
     round_steps: int = Field(16, ge=1, le=10_000)
     """Steps of each game in one round. Agents act on new weights after each round."""
@@ -118,7 +118,7 @@ def resolve(*layers: Layer) -> Settings:
     game = unresolved.game.settled()
     agents = len(game.spec.agents)
     by_size = {
-        "games_at_once": min(max(3200 // agents, 4), 64),
+        "games_at_once": min(max(6400 // agents, 8), 32),
         "learning": {"replay_size": min(max(2**22 // agents, 1024), 16_384)},
     }
     return validate(

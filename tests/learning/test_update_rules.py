@@ -104,7 +104,7 @@ def test_the_target_respects_masks_and_double_q():
 
 @pytest.mark.parametrize(("algo", "now", "later"), [("dmfg-ac", 0.1, 0.3), ("mfac", 0.2, 0.6)])
 def test_actor_critic_and_its_time_steps(algo, now, later):
-    agent = policy(algo, normalise_advantages=False, entropy_bonus=0.1)
+    agent = policy(algo, entropy_bonus=0.1)
     error = 3 + 0.5 * (2 + 10 * later) - (1 + 10 * now)
     entropy = -(0.75 * math.log(0.75) + 0.25 * math.log(0.25))
     found = losses(agent, None, batch(probability=0.75))
@@ -122,6 +122,13 @@ def test_actor_critic_and_its_time_steps(algo, now, later):
 def test_the_actor_gets_the_mean_field_only_if_asked(algo, sees, expected):
     agent = policy(algo, {"actor": q_network}, actor_sees_mean_field=sees)
     assert agent.logits(row(1), row(0.2, 0.8), None)[0, 0, 0] == pytest.approx(expected)
+
+
+def test_advantages_are_normalised_for_each_policy_alone():
+    advantages = torch.tensor([[1.0, 3.0], [10.0, 0.0]])
+    torch.testing.assert_close(
+        rules.normalised(advantages), torch.tensor([[-1.0, 1.0], [1.0, -1.0]])
+    )
 
 
 def test_the_policy_gradient():

@@ -1,0 +1,71 @@
+"""Writes settings.md from the settings' declarations: `python docs/make_settings.py`."""
+
+import json
+from pathlib import Path
+
+from dmfg_rllib.games import catalogue
+from dmfg_rllib.games.neighbourhood import MeanFieldSettings
+from dmfg_rllib.learning.plan import AgentSettings
+from dmfg_rllib.learning.settings import LearningSettings
+from dmfg_rllib.runs.search import TuneSettings
+from dmfg_rllib.runs.settings import CheckpointSettings, EvaluationSettings, Settings
+
+INTRODUCTION = """# Settings
+
+This page is generated from the declarations by `docs/make_settings.py`.
+
+```yaml
+game:                 # or just `game: battle`
+  name: battle
+  map_size: 40
+learning.lr: 1e-3     # a top-level key may be dotted
+```
+
+Options such as `--seed` override `--set`, which overrides the file. Under those lie a game's own
+defaults, and then the defaults below. A run's `config.yaml` has every value that it used.
+"""
+
+SECTIONS = {
+    "The run": ("", Settings),
+    "Learning": ("learning.", LearningSettings),
+    "The mean field": ("mean_field.", MeanFieldSettings),
+    "Some of the agents": ("agents.SELECTOR.", AgentSettings),
+    "Checkpoints": ("checkpoint.", CheckpointSettings),
+    "Evaluation": ("evaluation.", EvaluationSettings),
+    "Tuning": ("tune.", TuneSettings),
+    **{
+        f"`{name}`": ("game.", catalogue.settings_class(name))
+        for name in ("battle", "combined-arms", "gather", "tiger-deer", "ride-pool")
+    },
+    "Finite games": ("game.", catalogue.settings_class("finite")),
+    "Your own game": ("game.", catalogue.settings_class("module:callable")),
+}
+
+BOUNDS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
+
+
+def table(prefix, model):
+    yield "| Key | Default | Range | Meaning |\n|---|---|---|---|"
+    for name, field in model.model_fields.items():
+        if field.description and name != "name":
+            default = "" if field.is_required() else f"`{json.dumps(field.default)}`"
+            bounds = [
+                f"{sign} {getattr(rule, key)}"
+                for rule in field.metadata
+                for key, sign in BOUNDS.items()
+                if hasattr(rule, key)
+            ]
+            meaning = " ".join(field.description.split())
+            yield f"| `{prefix}{name}` | {default} | {', '.join(bounds)} | {meaning} |"
+
+
+def page():
+    parts = [INTRODUCTION]
+    for title, (prefix, model) in SECTIONS.items():
+        about = [f"{model.__doc__}\n"] if model.__doc__ and prefix else []
+        parts += [f"## {title}\n", *about, *table(prefix, model), ""]
+    return "\n".join(parts)
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("settings.md").write_text(page())

@@ -1,0 +1,24 @@
+"""Every algorithm on every grid game, by default: `python against_random.py [MINUTES]`."""
+
+import sys
+import tempfile
+
+from commands import evaluate, print_table, train
+
+GAMES = ("battle", "combined-arms", "gather", "tiger-deer")
+ALGORITHMS = ("dmfg-ql", "dmfg-ac", "mfq", "mfac", "il")
+
+
+def row(game, algo, minutes):
+    with tempfile.TemporaryDirectory() as run:
+        rate = train(game, run, "--algo", algo, "--minutes", minutes)["rate"]
+        match = evaluate(run, "random", "--games", 40)["opponents"][0]
+    rewards = f"{match['reward']:.1f} to {match['opponent_reward']:.1f}"
+    survivors = f"{match['survivors']:.1f} to {match['opponent_survivors']:.1f}"
+    return [game, algo, match["wins"], rewards, survivors, f"{rate:,.0f}"]
+
+
+if __name__ == "__main__":
+    minutes = float(sys.argv[1]) if sys.argv[1:] else 0.3
+    header = ["Game", "Algorithm", "Wins of 40", "Reward per agent", "Survivors", "Agent-steps/s"]
+    print_table(header, (row(game, algo, minutes) for game in GAMES for algo in ALGORITHMS))
