@@ -22,7 +22,9 @@ fi
 start_node() {
   local name=$1
   shift
-  setsid ray start --block --object-store-memory=1000000000 "$@" </dev/null >"$state/$name.log" 2>&1 &
+  # In a shared temporary directory, one node would delete a job's files under the other.
+  setsid ray start --block --object-store-memory=1000000000 --temp-dir="$state/$name" "$@" \
+    </dev/null >"$state/$name.log" 2>&1 &
   echo $! >"$state/$name.session"
   for _ in {1..600}; do
     grep -q "Ray runtime started" "$state/$name.log" && return
@@ -45,7 +47,7 @@ start() {
   # sends one ping even with usage statistics off.
   printf 'provider:\n  type: local\n' >"$state/ray_bootstrap_config.yaml"
   export HOME=$state RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/
-  export RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=1 RAY_TMPDIR=$state RAY_worker_niceness=0
+  export RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=1 DMFG_CLUSTER_DIR=$state RAY_worker_niceness=0
   python -c 'import secrets; print(secrets.token_hex(32))' >"$state/token"
   unset RAY_AUTH_TOKEN RAY_ADDRESS
   export RAY_AUTH_MODE=token RAY_AUTH_TOKEN_PATH=$state/token
@@ -62,7 +64,7 @@ stop() {
     [[ -e $state/$name.session ]] || continue
     for pid in $(ps -o pid= -s "$(cat "$state/$name.session")"); do
       # After a reboot the number may belong to someone else.
-      if grep -qsaF "RAY_TMPDIR=$state" "/proc/$pid/environ"; then kill -9 "$pid" 2>/dev/null || true; fi
+      if grep -qsaF "DMFG_CLUSTER_DIR=$state" "/proc/$pid/environ"; then kill -9 "$pid" 2>/dev/null || true; fi
     done
     rm "$state/$name.session"
   done

@@ -189,3 +189,37 @@ def cheat(agent, observation):
 
 def next_seat_only(positions, living):
     return np.eye(len(living), k=1, dtype=bool)
+
+
+class LastStand(Toy):
+    """Everyone is terminated on the first step. Only the rewards say that red has won."""
+
+    possible_agents = ("red_0", "blue_0", "blue_1")
+
+    def pay(self, agent, actions):
+        return float(agent == "red_0")
+
+    def dies(self, agent):
+        return True
+
+
+class Grid(Toy):
+    possible_agents = ((0, 0), (0, 1), (1, 0))
+
+    def __init__(self, max_steps=2, table=None):
+        self.steps = max_steps
+
+    def observation_space(self, agent):
+        return spaces.Box(0, np.inf, (), np.int64)
+
+    def info(self, agent):
+        return {"position": "goalkeeper"}
+
+
+class Recurrent(nn.Module):
+    def __init__(self, observation_shape, mean_size, outputs):
+        super().__init__()
+        self.cell = nn.GRU(mean_size, outputs)
+
+    def forward(self, observations, mean_field):
+        return self.cell(mean_field)[0]

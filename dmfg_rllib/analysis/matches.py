@@ -84,7 +84,10 @@ def play(game: GameSettings, contenders: Sequence[Contender], count: int, seed: 
             for _ in course(games, contenders, seating[batch], seeds[batch], rng):
                 pass
             batches.append(
-                [each[: count - first].copy() for each in (games.returns, games.living, games.age)]
+                [
+                    each[: count - first].copy()
+                    for each in (games.returns, games.survivors, games.age)
+                ]
             )
     return Outcome(seating, *map(np.concatenate, zip(*batches, strict=True)))
 

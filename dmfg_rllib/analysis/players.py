@@ -16,7 +16,7 @@ from dmfg_rllib.runs.settings import Layer, flatten, game_settings, merge
 from dmfg_rllib.runs.storage import Folder
 from dmfg_rllib.section import Code, load_code
 
-_HOW_TO_TRUST = "add --trust"
+_HOW_TO_TRUST = "give --trust to `dmfg evaluate` or `dmfg replay`"
 
 
 @dataclass(frozen=True)

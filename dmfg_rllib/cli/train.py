@@ -55,7 +55,10 @@ def train(
         if out is None:
             raise InputError("--resume needs --out, the run to continue.")
         require_lasting(Folder.at(out))
-        settings = request.continued_settings(Checkpoint.open(out), layer, trust, "add --trust")
+        checkpoint = Checkpoint.open(out)
+        if str(checkpoint.folder) == str(Folder.at(out)):
+            raise InputError(f"{out} is one checkpoint. --resume needs the folder of a whole run.")
+        settings = request.continued_settings(checkpoint, layer, trust, "add --trust")
     else:
         settings = request.new_settings(layer)
         label = settings.game.label.replace(":", "-")
@@ -71,21 +74,24 @@ def train(
 
     with TrainingProgress() as progress:
         summary = training.train(settings, Folder.at(out), resume, progress.show)
-    _report(summary, out, game, resume)
+    _report(summary, out, resume, " --trust" if settings.named_code() else "")
     if summary["interrupted"]:
         raise typer.Exit(_INTERRUPTED)
 
 
-def _report(summary: dict[str, Any], out: str, game: str, resume: bool) -> None:
+def _report(summary: dict[str, Any], out: str, resume: bool, trust: str) -> None:
     run, seconds = shlex.quote(out), summary["train_seconds"]
     lines = [
         f"{summary['games']:,} games, {summary['agent_steps']:,} agent-steps, {seconds:.0f} s.",
         f"The run is in {out}",
         f"  Curves:    tensorboard --logdir {run}",
-        f"  Evaluate:  dmfg evaluate {run}",
+        f"  Evaluate:  dmfg evaluate {run}{trust}",
     ]
     if summary["interrupted"]:
-        lines.append(f"  Continue:  dmfg train {shlex.quote(game)} --out {run} --resume")
+        game = shlex.quote(summary["game"])
+        lines.append(f"  Continue:  dmfg train {game} --out {run} --resume{trust}")
     elif resume and "teams" not in summary:
         lines.insert(0, "The run was already finished. Raise --games or --minutes to go on.")
+    elif summary["agent_steps"] and not summary["samples_trained"]:
+        lines.insert(0, "No agent took enough steps for one update, so nothing has been learned.")
     print("\n".join(lines), file=sys.stderr)

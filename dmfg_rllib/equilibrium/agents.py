@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium import spaces
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from dmfg_rllib.equilibrium.catalogue import load_game
 from dmfg_rllib.equilibrium.game import FiniteGame
 from dmfg_rllib.equilibrium.population import Population
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.games.batch import Games, GameSettings
+from dmfg_rllib.games.arguments import OpenSettings
+from dmfg_rllib.games.batch import Games
 from dmfg_rllib.games.spaces import describe
 from dmfg_rllib.games.spec import MAX_AGENTS, GameSpec, Kind
 from dmfg_rllib.section import Code, as_name
@@ -21,10 +22,8 @@ if TYPE_CHECKING:
     from dmfg_rllib.learning import population as learned
 
 
-class FiniteSettings(GameSettings):
+class FiniteSettings(OpenSettings):
     """Any other key under `game.` is a setting of the finite game itself."""
-
-    model_config = ConfigDict(extra="allow")
 
     rules: Code | None = None
     """`module:callable` returning your own FiniteGame. Naming it as the game sets this."""
@@ -44,10 +43,10 @@ class FiniteSettings(GameSettings):
     @cached_property
     def game(self) -> FiniteGame:
         if callable(self.rules):
-            return self.rules(**self.model_extra or {})
+            return self.rules(**self.arguments)
         if self.label == "finite":
             raise InputError("Name your finite game as module:callable, or set game.rules.")
-        return load_game(self.label, **self.model_extra or {})
+        return load_game(self.label, **self.arguments)
 
     @cached_property
     def spec(self) -> GameSpec:

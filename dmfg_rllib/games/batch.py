@@ -73,6 +73,10 @@ class Games(ABC):
     def running(self) -> np.ndarray:
         return np.logical_or.reduce(self.acting, axis=1)
 
+    @property
+    def survivors(self) -> np.ndarray:
+        return self.living
+
     def begin(self, seeds: Sequence[int] | np.ndarray = ()) -> Step:
         """The first step: one game for each seed, and the rest idle."""
         self.acting[:] = False

@@ -40,7 +40,9 @@ def canonical(name: Code) -> Code:
 
 def settings_class(name: Code) -> type[GameSettings]:
     path = (
-        "games.adapter:UserGameSettings" if _is_users_code(name) else BUILT_IN[str(canonical(name))]
+        "games.user_game:UserGameSettings"
+        if _is_users_code(name)
+        else BUILT_IN[str(canonical(name))]
     )
     module, _, cls = path.partition(":")
     return getattr(importlib.import_module(f"dmfg_rllib.{module}"), cls)

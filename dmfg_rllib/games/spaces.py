@@ -15,7 +15,8 @@ def describe(space: spaces.Space) -> dict[str, Any]:
     """The space as plain data. A Box keeps only its widest bounds, as text: JSON has no inf."""
     match space:
         case spaces.Box():
-            bounds = {"low": str(float(space.low.min())), "high": str(float(space.high.max()))}
+            number = float if space.dtype.kind == "f" else int
+            bounds = {"low": str(number(space.low.min())), "high": str(number(space.high.max()))}
             shape = [int(size) for size in space.shape]
             return {"type": "Box", "shape": shape, "dtype": str(space.dtype), **bounds}
         case spaces.Discrete():
@@ -38,9 +39,12 @@ def describe(space: spaces.Space) -> dict[str, Any]:
 def rebuild(data: dict[str, Any]) -> spaces.Space:
     match data["type"]:
         case "Box":
-            low, high = (np.full(data["shape"], float(data[end])) for end in ("low", "high"))
-            dtype = np.dtype(data["dtype"]).type
-            return spaces.Box(low.astype(dtype), high.astype(dtype), dtype=dtype)
+            dtype = np.dtype(data["dtype"])
+            number = float if dtype.kind == "f" else int
+            low, high = (
+                np.full(data["shape"], number(data[end]), dtype) for end in ("low", "high")
+            )
+            return spaces.Box(low, high, dtype=dtype.type)
         case "Discrete":
             return spaces.Discrete(data["n"], start=data["start"])
         case "MultiDiscrete":

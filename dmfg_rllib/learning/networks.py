@@ -69,11 +69,14 @@ def make_checked(head: Head, input_shape: tuple[int, ...]) -> nn.Module:
     name = as_name(head.custom)
     try:
         network = make_network(head, input_shape)
-        shape = network(torch.zeros(2, *input_shape), torch.zeros(2, head.mean_size)).shape
+        if any(map(nn.parameter.is_lazy, network.parameters())):
+            raise TypeError("lazy layers are not supported")
+        inputs = torch.zeros(1, 2, *input_shape), torch.zeros(1, 2, head.mean_size)
+        shape = torch.vmap(network)(*inputs).shape[1:]
     except (TypeError, RuntimeError, AttributeError) as error:
         raise InputError(
             f"The network {name} must be made as network(observation_shape, mean_size, outputs) "
-            f"and called as module(observations, mean_field): {error}"
+            f"and called as module(observations, mean_field) under torch.vmap: {error}"
         ) from error
     if shape != (2, head.outputs):
         raise InputError(f"The network {name} gave {tuple(shape)} for 2 rows of {head.outputs}.")

@@ -59,7 +59,7 @@ class Rollout:
             counts.append(self._counts)
             if (ended := self._step.ended).any():
                 sums["reward"] += games.returns[ended].sum(axis=0)
-                sums["survival"] += games.living[ended].sum(axis=0)
+                sums["survival"] += games.survivors[ended].sum(axis=0)
                 lengths += games.age[ended].tolist()
 
         # One step a round is enough for a curve, and costs little.

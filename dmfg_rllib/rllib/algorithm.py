@@ -62,6 +62,7 @@ class MeanFieldAlgorithm(Algorithm):
         if actors := settings.runners + settings.shards:
             purpose = f"{settings.runners} runners and {settings.shards} shards"
             cluster.require_cpus(actors, purpose, settings.cluster_wait_seconds)
+            cluster.require_free_cpus(actors, purpose, settings.cluster_wait_seconds)
         self.learner_group = (Shards if settings.shards else LocalLearners)(self.config, blueprint)
         self.module = self.learner_group.module
         self.env_runner_group = Runners(self.config, blueprint, self.module)
@@ -256,11 +257,13 @@ class MeanFieldAlgorithm(Algorithm):
 
     @classmethod
     def from_checkpoint(cls, path: Any, *, trust: bool = False, **changes: Any) -> Self:
-        """The saved algorithm, with `changes` to its settings, such as `shards=4`."""
+        """The saved algorithm, without its limits, and with `changes` such as `shards=4`."""
         if isinstance(path, ray.tune.Checkpoint):
             path = path.to_directory()
         checkpoint = Checkpoint.open(path)
-        settings = continued_settings(checkpoint, changes, trust, "pass trust=True")
+        settings = continued_settings(
+            checkpoint, {"games": None} | changes, trust, "pass trust=True"
+        )
         return cls(
             cls.get_default_config().settings(settings.model_dump()), checkpoint=checkpoint.folder
         )

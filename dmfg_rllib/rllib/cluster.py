@@ -3,12 +3,13 @@
 import os
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
 import ray
+from ray.autoscaler.sdk import request_resources
 
 from dmfg_rllib.errors import InputError, TrainingError
 from dmfg_rllib.rllib import internals
@@ -52,14 +53,28 @@ def require_cpus(needed: float, purpose: str, wait_seconds: float = 0) -> float:
     if not ray.is_initialized() and os.environ.get("RAY_ADDRESS", "local") == "local":
         _refuse_above(internals.local_cpus(), needed, purpose, "this machine")
     start_ray()
-    deadline = time.monotonic() + wait_seconds
-    if wait_seconds:
-        from ray.autoscaler.sdk import request_resources
-
+    if wait_seconds and ray.cluster_resources().get("CPU", 0) < needed:
         request_resources(num_cpus=int(needed))
-    while (cpus := ray.cluster_resources().get("CPU", 0)) < needed and time.monotonic() < deadline:
-        time.sleep(1)
+    cpus = _await_cpus(ray.cluster_resources, needed, wait_seconds)
     _refuse_above(cpus, needed, purpose, "the cluster")
+    return cpus
+
+
+def require_free_cpus(needed: float, purpose: str, wait_seconds: float) -> None:
+    if ray.util.get_current_placement_group() is None:  # a Tune trial has its CPUs already
+        # Actors that have just been stopped take a moment to give theirs back.
+        free = _await_cpus(ray.available_resources, needed, max(wait_seconds, 5))
+        if free < needed:
+            raise InputError(
+                f"{needed:g} CPUs are needed for {purpose}, and {free:g} are free. Stop what "
+                "holds the others, or set cluster_wait_seconds to wait for them."
+            )
+
+
+def _await_cpus(resources: Callable[[], dict[str, float]], needed: float, seconds: float) -> float:
+    deadline = time.monotonic() + seconds
+    while (cpus := resources().get("CPU", 0)) < needed and time.monotonic() < deadline:
+        time.sleep(0.2)
     return cpus
 
 

@@ -1,12 +1,9 @@
 """The AlgorithmConfig that all five algorithms share. It comes down to one `Settings`."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.callbacks.callbacks import RLlibCallback
-from ray.rllib.env.env_context import EnvContext
 from ray.rllib.utils import force_list
 
 from dmfg_rllib.errors import InputError, unknown
@@ -14,6 +11,7 @@ from dmfg_rllib.learning.settings import LearningSettings
 from dmfg_rllib.rllib import internals, multi_agent
 from dmfg_rllib.rllib.env_runner import ArrayEnvRunner
 from dmfg_rllib.rllib.learner import StackLearner
+from dmfg_rllib.rllib.registry import registered
 from dmfg_rllib.runs.blueprint import Blueprint
 from dmfg_rllib.runs.settings import Layer, Settings, flatten, merge, resolve
 from dmfg_rllib.runs.yaml_input import as_layer
@@ -24,6 +22,7 @@ AUTO = "auto"
 # Attributes of the config, and the settings that they stand for.
 _SETTINGS = {name: f"learning.{name}" for name in LearningSettings.model_fields} | {
     "_train_batch_size_per_learner": "learning.batch_size",
+    "train_batch_size": "learning.batch_size",
     "num_epochs": "learning.epochs",
     "num_env_runners": "runners",
     "num_envs_per_env_runner": "games_at_once",
@@ -59,17 +58,6 @@ _SUPPORTED = {
     *("algo_class", "class", "_is_frozen", "_prior_exploration_config"),  # RLlib's bookkeeping
     *("__stdout_file__", "__stderr_file__"),  # Tune's
 }
-
-
-@dataclass(frozen=True)
-class RegisteredEnv:
-    """A creator from `tune.register_env`, called as RLlib would, less its PettingZoo wrapper."""
-
-    creator: Callable[[EnvContext], Any]
-
-    def __call__(self, **env_config: Any) -> Any:
-        env = self.creator(EnvContext(env_config, worker_index=0))
-        return getattr(env, "par_env", env)
 
 
 class MeanFieldConfig(AlgorithmConfig):
@@ -122,7 +110,9 @@ class MeanFieldConfig(AlgorithmConfig):
         layers = [{"algo": self.algo}, as_layer(self.dmfg), {"game": dict(self.env_config)}]
         if self.env is not None:
             creator = internals.registered_env(self.env)
-            layers.append({"game": {"name": RegisteredEnv(creator) if creator else self.env}})
+            layers.append(
+                {"game": {"name": getattr(registered, self.env) if creator else self.env}}
+            )
         layers += [
             as_layer({key: changed[name]}) for name, key in _SETTINGS.items() if name in changed
         ]
@@ -155,8 +145,7 @@ class MeanFieldConfig(AlgorithmConfig):
             flatten(blueprint.settings.model_dump(exclude={"game", "agents", "mean_field"}))
         )
         for attribute, key in _SETTINGS.items():
-            if attribute not in ("num_epochs", "_train_batch_size_per_learner"):  # second names
-                setattr(config, attribute, values[key])
+            setattr(config, attribute, values[key])
         policy_of = {
             agent: policy for policy, plan in blueprint.policies.items() for agent in plan.agents
         }

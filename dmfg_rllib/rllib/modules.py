@@ -8,9 +8,12 @@ import torch
 from ray.rllib.core.columns import Columns
 from ray.rllib.core.rl_module.multi_rl_module import MultiRLModule
 from ray.rllib.core.rl_module.torch import TorchRLModule
+from ray.rllib.utils.numpy import convert_to_numpy
+from ray.rllib.utils.spaces.space_utils import unbatch
 from torch import Tensor
 
 from dmfg_rllib.errors import unknown
+from dmfg_rllib.games.spaces import MASK_KEY, encode, has_mask
 from dmfg_rllib.learning.design import Arrays, Design
 from dmfg_rllib.learning.networks import make_network
 from dmfg_rllib.learning.policy import Policy, mean_of, sharpen
@@ -24,7 +27,7 @@ class PolicyModule(TorchRLModule):
     """One policy. Its networks are its components: `q_network`, or `actor` and `critic`, and for
     DMFG `mean_field_network`.
 
-    A batch has `obs` [batch, ...], and may have `mean_field` [batch, width], the neighbours' last
+    A batch has `obs`, batched as the game gives them, and may have `mean_field` [batch, width], the neighbours' last
     mean action (uniform by default), and `action_mask` [batch, actions].
     """
 
@@ -49,12 +52,15 @@ class PolicyModule(TorchRLModule):
         return module
 
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Tensor]:
-        observations = torch.as_tensor(batch[Columns.OBS], dtype=torch.float32)
+        raw, space = batch[Columns.OBS], self.observation_space
+        if has_mask(space):
+            batch = {MASK_KEY: raw[MASK_KEY]} | batch
+        observations = torch.from_numpy(encode(space, unbatch(convert_to_numpy(raw))))
         observations = observations.reshape(len(observations), *self.design.kind.input_shape)
         nobody = np.zeros((len(observations), sum(self.design.blocks)), np.uint16)
         last_mean = batch.get("mean_field", mean_of(nobody, self.design.blocks))
         last_mean = torch.as_tensor(last_mean, dtype=torch.float32)
-        forbidden = torch.as_tensor(batch["action_mask"]) == 0 if "action_mask" in batch else None
+        forbidden = torch.as_tensor(batch[MASK_KEY]) == 0 if MASK_KEY in batch else None
         policy = Policy(self.design, dict(self.named_children()), self.temperature)
         outputs = {Columns.ACTION_DIST_INPUTS: policy.logits(observations, last_mean, forbidden)}
         if self.design.source == "predicted":

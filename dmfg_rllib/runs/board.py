@@ -1,48 +1,51 @@
 """Results as TensorBoard events."""
 
+import io
 import math
-import tempfile
 import time
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
-from tensorboardX import SummaryWriter
+from tensorboard.summary.writer.record_writer import RecordWriter
+from tensorboardX import summary
+from tensorboardX.proto.event_pb2 import Event, SessionLog
 
 from dmfg_rllib.runs.settings import flatten
 from dmfg_rllib.runs.storage import Folder
 
 
 class Board:
-    """Curves run over agent-steps. Behind a URI, events are uploaded with each checkpoint."""
+    """Curves run over agent-steps. Behind a URI, events are uploaded with each checkpoint.
+
+    `SummaryWriter` is not used: on a full disk its thread dies, and the next call never returns.
+    """
 
     def __init__(self, run: Folder, from_step: int) -> None:
-        self._run = run
-        self._staging = None if run.path else tempfile.TemporaryDirectory()
-        # TensorBoard reads files in the order of their names, which begin with the second of
-        # their making. It then drops what an interrupted run wrote after its last checkpoint.
-        self._writer = SummaryWriter(
-            self._staging.name if self._staging else str(run),
-            purge_step=from_step + 1 if from_step else 0,
-            flush_secs=5,
-            filename_suffix=f".{time.time_ns()}",
-        )
+        # TensorBoard reads files in the order of their names.
+        self._run, self._name = run, f"events.out.tfevents.{time.time():.6f}"
+        self._file: BinaryIO = (run.path / self._name).open("xb") if run.path else io.BytesIO()
+        self._records = RecordWriter(self._file)
+        self._add(file_version="brain.Event:2")
+        # This makes it drop what an interrupted run wrote after its last checkpoint.
+        self._add(step=from_step and from_step + 1, session_log=SessionLog(status=SessionLog.START))
+
+    def _add(self, **fields: Any) -> None:
+        self._records.write(Event(wall_time=time.time(), **fields).SerializeToString())
 
     def write(self, values: dict[str, Any], step: int) -> None:
         """Numbers become curves and arrays histograms, under their keys joined by slashes."""
         for tag, value in flatten(values, separator="/"):
             if isinstance(value, np.ndarray):
                 if len(finite := value[np.isfinite(value)]):
-                    self._writer.add_histogram(tag, finite, step, bins=20)
+                    self._add(step=step, summary=summary.histogram(tag, finite, bins=20))
             elif isinstance(value, int | float) and math.isfinite(value):
-                self._writer.add_scalar(tag, value, step)
+                self._add(step=step, summary=summary.scalar(tag, value))
+        self._file.flush()
 
     def publish(self) -> None:
-        self._writer.flush()
-        if self._staging:
-            for file in Path(self._staging.name).iterdir():
-                self._run.write(file.name, file.read_bytes())
+        if isinstance(self._file, io.BytesIO):
+            self._run.write(self._name, self._file.getvalue())
 
     def close(self) -> None:
-        self._writer.close()
         self.publish()
+        self._file.close()

@@ -29,12 +29,13 @@ def continued_settings(
         changes = {"games": None, "minutes": None} | changes
     passed = [value for _, value in flatten(changes)]
     if (name := changes.get("game", {}).get("name")) is not None:
-        label = validate(Settings, {"game": {"name": name}}).game.label
+        named = {key: changes["game"][key] for key in ("name", "rules") if key in changes["game"]}
+        label = validate(Settings, {"game": named}).game.label
         if label != checkpoint.settings.game.label:
             raise InputError(
                 f"Cannot resume: the run's game is {checkpoint.settings.game.label}, not {label}."
             )
-        if saved["game"]["name"] == "finite":
+        if saved["game"]["name"] == "finite" != name:
             changes = merge(changes, {"game": {"name": "finite", "rules": name}})
     settings = validate(Settings, merge(saved, changes))
     before, after = dict(flatten(saved)), dict(flatten(settings.as_data()))
@@ -45,12 +46,12 @@ def continued_settings(
                 "To start a new run from its weights, set agents.*.weights_from."
             )
     if not trust:
-        named = settings.named_code() | {
+        code = settings.named_code() | {
             each
             for each in settings.evaluation.opponents
             if isinstance(each, str)
             and ":" in each
             and "opponents" not in changes.get("evaluation", {})
         }
-        checkpoint.require_trust({name for name in named if name not in passed}, how_to_trust)
+        checkpoint.require_trust({name for name in code if name not in passed}, how_to_trust)
     return settings

@@ -69,7 +69,7 @@ class Settings(Section):
     shards: int = Field(0, ge=0)
     """Learner actors that divide the policies, on one CPU each. With 0 the driver learns."""
     cluster_wait_seconds: float = Field(0.0, ge=0)
-    """How long to wait for an autoscaling cluster to have those CPUs."""
+    """How long to wait for those CPUs, on a cluster that is busy or still growing."""
     learning: LearningSettings = LearningSettings()
     mean_field: MeanFieldSettings = MeanFieldSettings()
     agents: dict[AgentName, AgentSettings] = {}  # noqa: RUF012 (pydantic copies defaults)

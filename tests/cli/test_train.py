@@ -142,6 +142,8 @@ def test_a_run_is_never_overwritten_or_changed_or_written_twice(tiny_run):
     assert (
         "game is battle, not gather" in dmfg("train", "gather", "--out", tiny_run, "--resume").err
     )
+    inner = max((tiny_run / "checkpoints").iterdir())
+    assert "one checkpoint" in dmfg("train", "battle", "--out", inner, "--resume").err
     writer = RunWriter(Folder.at(tiny_run))
     assert "Another process is writing" in dmfg(*train, "--resume", "--games", 9).err
     writer.close()

@@ -52,12 +52,18 @@ def test_sigkill_at_20_random_moments_loses_nothing(tmp_path):
         assert changed_policies(saved(whole, holds), saved(broken, holds)) == set()
 
 
-def test_a_full_disk_stops_the_run_and_keeps_its_last_checkpoint(tmp_path):
-    """On a real file system of 4 MB, which the growing replay fills."""
+@pytest.mark.parametrize("every_seconds", [0.05, 600])
+def test_a_full_disk_stops_the_run_and_keeps_its_last_checkpoint(every_seconds, tmp_path):
+    """On a real file system of 4 MB, which checkpoints or else events fill."""
     disk, copy = tmp_path / "disk", tmp_path / "copy"
     disk.mkdir()
     options = sets(
-        {"learning.replay_size": 100_000, "checkpoint.every_seconds": 0.05, "checkpoint.keep": 1}
+        {
+            "learning.replay_size": 100_000,
+            "checkpoint.every_seconds": every_seconds,
+            "iteration_rounds": 1,
+            "checkpoint.keep": 1,
+        }
     )
     script = 'mount -t tmpfs -o size=4m tmpfs "$DISK" || exit 77; '
     script += '"$@"; status=$?; cp -r "$DISK/run" "$COPY"; exit $status'
@@ -77,7 +83,7 @@ def test_a_full_disk_stops_the_run_and_keeps_its_last_checkpoint(tmp_path):
         False,
     ), ended.stderr
     games = summary(copy)["games"]
-    assert games > 0
+    assert games > 0 or every_seconds > 1
     assert dmfg("train", "battle", "--out", copy, "--resume", "--games", games + 30).status == 0
 
 

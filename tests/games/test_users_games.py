@@ -3,8 +3,13 @@ import pytest
 import toys
 from gymnasium import spaces
 from helpers import dmfg, sets, summary
+from ray import tune
+from ray.rllib.env.wrappers.pettingzoo_env import ParallelPettingZooEnv
+from ray.rllib.utils.spaces.space_utils import batch
 
 from dmfg_rllib import DMFGQLConfig, load_policy
+from dmfg_rllib.analysis.matches import compare
+from dmfg_rllib.analysis.players import find_contender
 from dmfg_rllib.games.neighbourhood import MeanFieldSettings, Neighbourhood
 from dmfg_rllib.games.spaces import describe, encode, rebuild
 from dmfg_rllib.runs.settings import game_settings
@@ -108,14 +113,12 @@ def test_other_peoples_games_train_and_evaluate(game, settings, tmp_path):
     assert dmfg("evaluate", tmp_path, "--games", 2, "--json", "--trust").json["games"] == 2
 
 
-def test_a_callable_or_a_registered_name_in_python():
-    from ray import tune
-    from ray.rllib.env.wrappers.pettingzoo_env import ParallelPettingZooEnv
-
+def test_a_callable_or_a_registered_name_in_python(tmp_path):
     tune.register_env("my-toy", lambda config: ParallelPettingZooEnv(toys.Faulty(config["fault"])))
     for env in (toys.Faulty, "my-toy"):
         algo = DMFGQLConfig().environment(env, env_config={"fault": "none"}).build_algo()
         assert algo.train()["env_runners"]["episode_len_mean"] == 10
+        assert algo.from_checkpoint(algo.save_to_path(tmp_path), trust=True).iteration == 1
         algo.stop()
 
 
@@ -134,3 +137,39 @@ def test_a_callable_or_a_registered_name_in_python():
 def test_refusals(game, settings, status, message, tmp_path):
     answer = dmfg("train", game, "--games", 2, "--out", tmp_path, *sets(settings))
     assert (answer.status, message in answer.err) == (status, True), answer.err
+
+
+def test_when_a_game_terminates_everyone_reward_decides_between_teams():
+    game = game_settings({"name": "toys:LastStand"})
+    players = [find_contender("random", game)] * 2
+    assert compare(game, players, 1, 0)["wins"] == 1  # as red, with fewer agents
+    assert game_settings({"name": "toys:FollowTheLeaders"}).spec.contest == "score"
+
+
+def test_tuple_ids_unbounded_integers_a_step_limit_and_an_argument_that_json_cannot_hold(tmp_path):
+    table = ["--set", "game.table={0: .inf}"]
+    answer = dmfg(
+        "train", "toys:Grid", "--games", 3, "--out", tmp_path, *table, "--set", "game.max_steps=5"
+    )
+    assert "nothing has been learned" in answer.err
+    assert summary(tmp_path)["agent_steps"] == 3 * 3 * 5
+    assert list(summary(tmp_path)["teams"]) == ["agent"]
+    assert "game.table cannot be stored" in dmfg("evaluate", tmp_path, "--trust").err
+    assert dmfg("evaluate", tmp_path, "--trust", *table).status == 0
+    assert (
+        dmfg("train", "toys:Grid", "--games", 4, "--out", tmp_path, "--resume", *table).status == 0
+    )
+
+
+def test_a_module_takes_observations_as_the_game_gives_them(tmp_path):
+    algo, game = DMFGQLConfig().environment("toys:Motley").build_algo(), toys.Motley()
+    algo.save(tmp_path)
+    game.reset(seed=0)
+    for agent in game.possible_agents:
+        seen = game.observe(agent)
+        outputs = algo.get_module(agent).forward_exploration({"obs": batch([seen, seen])})
+        expected = load_policy(tmp_path, agent).probabilities(seen, explore=True)
+        np.testing.assert_allclose(
+            outputs["action_dist_inputs"].softmax(-1)[1], expected, atol=1e-6
+        )
+    algo.stop()

@@ -240,6 +240,13 @@ def test_saving_and_restoring_continues_bit_for_bit(name, build, tmp_path, monke
     twin.stop()
 
 
+def test_a_finished_run_trains_on_in_python(tiny_run):
+    algo = DMFGQL.from_checkpoint(tiny_run)
+    assert algo.train()["games"] > 8
+    assert algo.config.train_batch_size_per_learner == 16
+    algo.stop()
+
+
 def test_a_restored_optimiser_keeps_the_new_learning_rate(build, tmp_path):
     algo = build(small_config())
     algo.train()
@@ -278,6 +285,7 @@ class EpisodeWatcher(RLlibCallback):
         (lambda c: c.training(temprature=1), "Did you mean 'temperature'"),
         (lambda c: c.training(lr=[[0, 0.1], [10, 0.01]]), "learning.lr"),
         (lambda c: c.training(network=toys.WithDropout), "Dropout"),
+        (lambda c: c.training(network=toys.Recurrent), "vmap"),
         (lambda c: c.training(network=torch.nn.ReLU), "must be made as"),
         (lambda c: c.multi_agent(policies_to_train=["red_9"]), "Unknown policy 'red_9'"),
         (lambda c: c.multi_agent(policies={"shared"}), "policy_mapping_fn"),

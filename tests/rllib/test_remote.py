@@ -107,6 +107,8 @@ def test_shards_learn_the_same_weights_and_a_checkpoint_fits_any_number(stopping
     owned = sharded.learner_group.foreach_learner(lambda learner: list(learner.module.keys()))
     assert sorted(policy for each in owned for policy in each) == sorted(alone.config.policies)
     assert all(owned)
+    with pytest.raises(InputError, match=r"2 CPUs are needed .* and 1 are free"):
+        small_config(runners=2).build_algo()
 
     sharded.save(tmp_path)
     sharded.stop()
