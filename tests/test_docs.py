@@ -26,7 +26,7 @@ def _in_a_folder_of_its_own(tmp_path, monkeypatch):
 
 
 def test_the_settings_page_is_current():
-    page = runpy.run_path(ROOT / "docs" / "make_settings.py")["page"]()
+    page = runpy.run_path(str(ROOT / "docs" / "make_settings.py"))["page"]()
     assert page == (ROOT / "docs" / "settings.md").read_text(), "run python docs/make_settings.py"
 
 

@@ -83,12 +83,8 @@ def play(game: GameSettings, contenders: Sequence[Contender], count: int, seed: 
             batch = np.s_[first : first + at_once]
             for _ in course(games, contenders, seating[batch], seeds[batch], rng):
                 pass
-            batches.append(
-                [
-                    each[: count - first].copy()
-                    for each in (games.returns, games.survivors, games.age)
-                ]
-            )
+            results = (games.returns, games.survivors, games.age)
+            batches.append([each[: count - first].copy() for each in results])
     return Outcome(seating, *map(np.concatenate, zip(*batches, strict=True)))
 
 

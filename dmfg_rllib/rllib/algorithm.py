@@ -74,6 +74,9 @@ class MeanFieldAlgorithm(Algorithm):
             raise
         self._call_back("on_algorithm_init", metrics_logger=self.metrics)
 
+    def __repr__(self) -> str:
+        return type(self).__name__  # Ray puts this before each line that a trial prints
+
     def _call_back(self, name: str, **kwargs: Any) -> None:
         functions = getattr(self.config, f"callbacks_{name}")
         make_callback(name, self.callbacks, functions, kwargs={"algorithm": self, **kwargs})

@@ -66,6 +66,33 @@ def _searcher(settings: TuneSettings, seed: int, at_once: int) -> Any:
     return BasicVariantGenerator(random_state=np.random.default_rng(seed))
 
 
+class _Reporter(tune.Callback):
+    """One line for each report. Tune's own output repeats RLlib's whole config."""
+
+    def __init__(self, settings: TuneSettings) -> None:
+        self._settings = settings
+
+    def on_trial_result(
+        self, iteration: int, trials: list, trial: Any, result: dict, **info: Any
+    ) -> None:
+        metric, values = self._settings.metric, _chosen(self._settings, trial.config).items()
+        print(
+            f"trial {trials.index(trial) + 1} of {self._settings.count}, "
+            f"report {result['training_iteration']}: {metric} {result['evaluation'][metric]:.4g} | "
+            + ", ".join(
+                f"{key}={v:.3g}" if isinstance(v, float) else f"{key}={v}" for key, v in values
+            ),
+            file=sys.stderr,
+        )
+
+
+def _chosen(settings: TuneSettings, config: dict[str, Any]) -> Layer:
+    values = {key: config["dmfg"][key] for key in settings.space}
+    return {
+        key: each.item() if isinstance(each, np.generic) else each for key, each in values.items()
+    }
+
+
 def _new_tuner(search: Search, out: Folder, at_once: int) -> tune.Tuner:
     settings, grid = search.tune, search.tune.search == "grid"
     space = {
@@ -92,7 +119,8 @@ def _new_tuner(search: Search, out: Folder, at_once: int) -> tune.Tuner:
                 num_to_keep=4 if settings.scheduler == "pbt" else 1,
                 checkpoint_at_end=True,
             ),
-            verbose=1,
+            verbose=0,
+            callbacks=[_Reporter(settings)],
         ),
     )
 
@@ -117,7 +145,11 @@ def run_search(search: Search, out: Folder) -> tuple[float, Layer]:
         else:
             tuner = _new_tuner(search, out, int(cpus // per_trial))
         results = tuner.fit()
-        if results.num_terminated + results.num_errors < len(results):
+        # After Ctrl-C, Tune returns as usual, with whichever trials it had begun.
+        if (
+            sum(bool(each.error or each.metrics.get("done")) for each in results)
+            < search.tune.count
+        ):
             raise TrainingError("The search was interrupted. Run the same command to continue it.")
         ended = [each for each in results if each.error is None and each.metrics.get("evaluation")]
         if not ended:
@@ -132,10 +164,6 @@ def run_search(search: Search, out: Folder) -> tuple[float, Layer]:
             ]
 
         best = max(ended, key=rank)
-        chosen = {key: _plain(best.config["dmfg"][key]) for key in search.tune.space}
+        chosen = _chosen(search.tune, best.config)
         out.write(BEST, as_yaml(search.settings(chosen).as_data()))
     return rank(best)[1], chosen
-
-
-def _plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic) else value

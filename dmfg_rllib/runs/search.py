@@ -1,5 +1,6 @@
 """The file that `dmfg tune` takes: settings, and a `tune:` section that says which to search."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -63,6 +64,11 @@ class TuneSettings(Section):
     """What is maximised. `result` is the win rate against the opponents, with the margin in reward
     to break ties. `reward` is that of self-play, the default where players do not meet."""
 
+    @property
+    def count(self) -> int:
+        grid = math.prod(len(each.values) for each in self.space.values())
+        return grid if self.search == "grid" else self.trials
+
 
 @dataclass(frozen=True)
 class Search:
@@ -97,7 +103,7 @@ def read_search(path: Path) -> Search:
 
 def _check(search: Search) -> None:
     """Try each end of each range now, and not in a trial an hour from now."""
-    tune, combinations = search.tune, 1
+    tune = search.tune
     current = dict(flatten(search.settings({}).as_data()))
     if tune.metric != "reward" and not dict(flatten(search.for_trials))["evaluation.opponents"]:
         raise InputError(f"tune.metric '{tune.metric}' needs evaluation.opponents.")
@@ -117,11 +123,10 @@ def _check(search: Search) -> None:
             raise InputError(
                 f"'pbt' can change only `learning.` settings that keep shapes, not {key}."
             )
-        combinations *= len(dimension.values)
         if (dimension.uniform or dimension.log_uniform) and isinstance(current.get(key), int):
             raise InputError(f"{key} is a whole number: search it with `integer` or a list.")
         for value in dimension.values:
             blueprint = Blueprint(search.settings({key: value}))
             blueprint.require_memory(blueprint.driver_bytes(), f"A trial with {key} = {value}")
-    if tune.search == "grid" and combinations > _MOST_TRIALS:
-        raise InputError(f"The grid has {combinations:,} trials; the limit is {_MOST_TRIALS:,}.")
+    if tune.count > _MOST_TRIALS:
+        raise InputError(f"The grid has {tune.count:,} trials; the limit is {_MOST_TRIALS:,}.")

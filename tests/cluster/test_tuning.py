@@ -15,7 +15,7 @@ TOY = {
     "game": "toys:Toy",
     "games": 20,
     "iteration_rounds": 6,
-    "learning": {"batch_size": 32, "gamma": 0.3, "hidden": [8]},
+    "learning": {"batch_size": 32, "gamma": 0.3, "hidden": [32], "temperature": 0.3},
     "evaluation": {"games": 20},
 }
 
@@ -36,7 +36,7 @@ def _in_a_folder_of_its_own(tmp_path, monkeypatch):
 
 
 def test_an_interrupted_grid_resumes_and_finds_the_rate_that_learns():
-    words = command({"search": "grid", "reports": 2, "space": {"learning.lr": [0.0, 1e-9, 0.03]}})
+    words = command({"search": "grid", "reports": 2, "space": {"learning.lr": [0.0, 1e-9, 0.02]}})
     process = subprocess.Popen(words)
     wait_for(lambda: any(Path("out/trials").glob("*/checkpoint_000001")))
     process.send_signal(signal.SIGINT)
@@ -45,7 +45,7 @@ def test_an_interrupted_grid_resumes_and_finds_the_rate_that_learns():
 
     subprocess.run(words, check=True)
     assert [trial[-1]["training_iteration"] for trial in reports()] == [2, 2, 2]
-    assert yaml.safe_load(Path("out/best.yaml").read_text())["learning"]["lr"] == 0.03
+    assert yaml.safe_load(Path("out/best.yaml").read_text())["learning"]["lr"] == 0.02
     assert dmfg("train", "out/best.yaml", "--out", "best").status == 0
     for trial in Path("out/trials").glob("*/result.json"):
         hparams = EventAccumulator(str(trial.parent)).Reload().PluginTagToContent("hparams")
@@ -82,7 +82,7 @@ def test_pbt_hands_the_weak_trial_the_strong_ones_weights():
         "search": "grid",
         "scheduler": "pbt",
         "reports": 3,
-        "space": {"learning.lr": [0.0, 0.03]},
+        "space": {"learning.lr": [0.0, 0.02]},
     }
     subprocess.run(command(section), check=True)
     first, last = ([trial[at]["evaluation"]["reward"] for trial in reports()] for at in (0, -1))

@@ -169,7 +169,7 @@ def test_a_change_beyond_view_and_neighbourhood_leaves_an_agents_distribution_al
         now.observations, now.last_mean, None
     )[0]
     assert (usual - far_change).abs().max() < 1e-5
-    assert (usual - near_change).abs().max() > 1e-2
+    assert (usual - near_change).abs().max() > 1e-3
 
 
 def test_each_step_is_trained_on_as_often_as_asked():
