@@ -75,8 +75,8 @@ class UserGameSettings(OpenSettings):
             getattr(env, "action_space", None)
         ):
             raise InputError(
-                f"The game is a {type(env).__name__}, "
-                "not a PettingZoo parallel environment with possible_agents and action_space(agent)."
+                f"The game is a {type(env).__name__}, not a PettingZoo parallel environment "
+                "with possible_agents and action_space(agent)."
             )
         return env
 

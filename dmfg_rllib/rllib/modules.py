@@ -27,8 +27,8 @@ class PolicyModule(TorchRLModule):
     """One policy. Its networks are its components: `q_network`, or `actor` and `critic`, and for
     DMFG `mean_field_network`.
 
-    A batch has `obs`, batched as the game gives them, and may have `mean_field` [batch, width], the neighbours' last
-    mean action (uniform by default), and `action_mask` [batch, actions].
+    A batch has `obs`, batched as the game gives them, and may have `mean_field` [batch, width],
+    the neighbours' last mean action (uniform by default), and `action_mask` [batch, actions].
     """
 
     def setup(self) -> None:

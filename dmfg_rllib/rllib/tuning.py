@@ -75,15 +75,14 @@ class _Reporter(tune.Callback):
     def on_trial_result(
         self, iteration: int, trials: list, trial: Any, result: dict, **info: Any
     ) -> None:
-        metric, values = self._settings.metric, _chosen(self._settings, trial.config).items()
-        print(
-            f"trial {trials.index(trial) + 1} of {self._settings.count}, "
-            f"report {result['training_iteration']}: {metric} {result['evaluation'][metric]:.4g} | "
-            + ", ".join(
-                f"{key}={v:.3g}" if isinstance(v, float) else f"{key}={v}" for key, v in values
-            ),
-            file=sys.stderr,
+        settings, number = self._settings, trials.index(trial) + 1
+        score = result["evaluation"][settings.metric]
+        values = ", ".join(
+            f"{key}={value:.3g}" if isinstance(value, float) else f"{key}={value}"
+            for key, value in _chosen(settings, trial.config).items()
         )
+        place = f"trial {number} of {settings.count}, report {result['training_iteration']}"
+        print(f"{place}: {settings.metric} {score:.4g} | {values}", file=sys.stderr)
 
 
 def _chosen(settings: TuneSettings, config: dict[str, Any]) -> Layer:

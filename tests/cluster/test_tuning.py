@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -84,9 +85,10 @@ def test_pbt_hands_the_weak_trial_the_strong_ones_weights():
         "reports": 3,
         "space": {"learning.lr": [0.0, 0.02]},
     }
-    subprocess.run(command(section), check=True)
-    first, last = ([trial[at]["evaluation"]["reward"] for trial in reports()] for at in (0, -1))
-    assert min(first) < 7 < 9 < min(last)
+    log = subprocess.run(command(section), check=True, capture_output=True, text=True).stderr
+    first, last = (re.findall(rf"report {n}: reward (\S+)", log) for n in (1, 3))
+    assert len(first) == len(last) == 2
+    assert min(map(float, first)) < 7 < 9 < min(map(float, last))
 
 
 def test_the_plain_tuner_example():
