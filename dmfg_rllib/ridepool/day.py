@@ -2,7 +2,6 @@
 
 from datetime import date
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,19 +16,6 @@ from dmfg_rllib.ridepool.routes import Roads, Routes, drive
 from dmfg_rllib.ridepool.settings import RidePoolSettings
 
 MAX_BATCH_REQUESTS = 20_000
-
-
-class VehicleStates(NamedTuple):
-    """Vehicles' states after some options. Stop arrays are [options, stops], padded with 0."""
-
-    time: int  # of the batch, in seconds after midnight
-    node: np.ndarray  # the next node that the vehicle reaches
-    load: np.ndarray  # riders aboard
-    stops: np.ndarray  # how many stops lie ahead
-    stop_node: np.ndarray
-    stop_seconds: np.ndarray  # from now until the arrival
-    stop_slack: np.ndarray  # the delay that this stop and all later ones can bear
-    stop_load: np.ndarray  # riders aboard after the stop
 
 
 class Day:
@@ -117,26 +103,6 @@ class Day:
             )
         return self._options
 
-    def states(self, rows: np.ndarray | None = None, stops: int | None = None) -> VehicleStates:
-        """The states after the current options (or `rows` of them), cut or padded to `stops`."""
-        routes = self.options().routes
-        picked = slice(None) if rows is None else rows
-        first, counts = routes.first[:-1][picked], routes.stop_counts[picked]
-        ahead = np.arange(1, 1 + (counts.max(initial=0) if stops is None else stops))
-        real = ahead <= counts[:, None]
-        place = routes.stops.take(first)
-        padded = routes.stops.take(first[:, None] + ahead, mode="clip")
-        return VehicleStates(
-            time=self.time,
-            node=place["node"],
-            load=place["load"],
-            stops=counts,
-            stop_node=padded["node"] * real,
-            stop_seconds=(padded["arrival"] - self.time) * real,
-            stop_slack=padded["slack"] * real,
-            stop_load=padded["load"] * real,
-        )
-
     def mean_field(self) -> np.ndarray:
         """[vehicles, 2, nearby_districts]: this batch's requests, then the free seats.
 
@@ -157,11 +123,19 @@ class Day:
         """Match for the highest total score and drive on. Returns each vehicle's chosen row."""
         if options is not self._options:
             raise ValueError("These are not the options of the current batch.")
-        chosen = match(options, scores, self.settings.matching_gap)
+        chosen = self.match(scores)
+        self.follow(chosen)
+        return chosen
+
+    def match(self, scores: np.ndarray) -> np.ndarray:
+        return match(self.options(), scores, self.settings.matching_gap)
+
+    def follow(self, chosen: np.ndarray) -> None:
+        """Give each vehicle its row of a matching, and drive on to the next batch."""
+        options = self.options()
         self._log_acceptances(options, chosen)
         self._drive(options.routes, chosen, self.time + self.settings.batch_seconds, rebalance=True)
         self.batch, self._options = self.batch + 1, None
-        return chosen
 
     def log(self) -> DayLog:
         """The events so far, and those of finishing every route with no further requests."""

@@ -1,7 +1,6 @@
-"""A day's fleet, drawn on the map as a GIF."""
+"""A day's fleet, drawn on the map."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,39 +9,13 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from PIL import Image
 
-from dmfg_rllib.errors import InputError
 from dmfg_rllib.ridepool.events import DayLog, Kind
 
-FRAME_MILLISECONDS = 120
 REQUEST_SECONDS = 120  # how long a request stays on the map
 
 
-def draw_day(log: DayLog, out: Path, title: str = "", frames: int = 240) -> None:
-    """Write up to `frames` evenly spaced moments of the log to `out`, which must not exist."""
-    if out.suffix.lower() != ".gif":
-        raise InputError(f"A ride-pool replay is a GIF, so {out} must end in .gif.")
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        file = out.open("xb")
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}.") from error
-    try:
-        with file:
-            images = _frames(log, title, frames)
-            next(images).save(
-                file,
-                "GIF",
-                save_all=True,
-                append_images=images,
-                duration=FRAME_MILLISECONDS,
-                loop=0,
-            )
-    except BaseException:
-        out.unlink()
-        raise
-
-
-def _frames(log: DayLog, title: str, frames: int) -> Iterator[Image.Image]:
+def frames(log: DayLog, title: str = "", most: int = 240) -> Iterator[Image.Image]:
+    """Up to `most` evenly spaced moments of the log."""
     xy, settings, requests = log.city.streets.xy, log.settings, log.requests
     canvas, axes = _map(log, title)
     lost = axes.scatter([], [], s=5, color="#e5533d", label="request, lost", animated=True, lw=0)
@@ -72,7 +45,7 @@ def _frames(log: DayLog, title: str, frames: int) -> Iterator[Image.Image]:
     places = log.of_kind(Kind.PASS)["node"].reshape(-1, settings.vehicles)
     pickups, dropoffs = log.of_kind(Kind.PICKUP), log.of_kind(Kind.DROPOFF)
     batches = max((log.end - log.start) // settings.batch_seconds, 1)
-    for batch in np.linspace(0, batches - 1, min(frames, batches)).round().astype(int):
+    for batch in np.linspace(0, batches - 1, min(most, batches)).round().astype(int):
         time = log.start + batch * settings.batch_seconds
         since, made = np.searchsorted(requests.time, [time - REQUEST_SECONDS, time], side="right")
         recent = xy[requests.origin[since:made]]
@@ -91,8 +64,7 @@ def _frames(log: DayLog, title: str, frames: int) -> Iterator[Image.Image]:
         canvas.restore_region(background)
         for artist in (lost, won, fleet, status):
             figure.draw_artist(artist)
-        image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-        yield image.quantize(method=Image.Quantize.FASTOCTREE)
+        yield Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
 
 def _map(log: DayLog, title: str) -> tuple[FigureCanvasAgg, Axes]:

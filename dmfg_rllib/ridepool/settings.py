@@ -1,67 +1,41 @@
-"""The settings of the ride-pool game."""
+"""The settings of the ride-pool simulator."""
 
 from datetime import date
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
+
+from dmfg_rllib.section import Section
 
 MAX_BUNDLES = 2_000_000  # in one batch; each holds a whole route in memory
 
 
-class RidePoolSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    city: str | None = Field(
-        default=None,
-        min_length=1,
-        description="A folder written by `dmfg city import`. Without one, the synthetic city.",
-    )
-    train_days: list[date] = Field(
-        default=[],
-        max_length=10_000,
-        description="Days to train on. Without any, every full day that is not a test day.",
-    )
-    test_days: list[date] = Field(
-        default=[],
-        max_length=10_000,
-        description="Days to evaluate on. Without any, the last full day not trained on.",
-    )
-    vehicles: int = Field(default=100, ge=1, le=10_000, description="Size of the fleet.")
-    capacity: int = Field(default=10, ge=1, le=50, description="Seats in a vehicle.")
-    pickup_limit: int = Field(
-        default=580,
-        ge=1,
-        le=3600,
-        description="Seconds from a request to its latest pickup. "
-        "Its latest drop-off is its direct time plus twice this.",
-    )
-    batch_seconds: int = Field(
-        default=60, ge=10, le=600, description="Seconds between two batches of requests."
-    )
-    nearest_vehicles: int = Field(
-        default=30, ge=1, le=200, description="How many vehicles a request is offered to."
-    )
-    bundle_tries: int = Field(
-        default=150,
-        ge=0,
-        le=2000,
-        description="Bundles of two or more requests tried for each vehicle in a batch.",
-    )
-    matching_gap: float = Field(
-        default=0.01,
-        ge=0,
-        le=0.5,
-        description="The share by which a batch's gain in score may fall short of the best.",
-    )
-    districts: int = Field(
-        default=64, ge=1, le=1024, description="Districts that the mean field divides a city into."
-    )
-    nearby_districts: int = Field(
-        default=7,
-        ge=1,
-        le=1024,
-        description="Districts in a vehicle's mean field: its own, then the nearest others.",
-    )
+class RidePoolSettings(Section):
+    city: str | None = Field(default=None, min_length=1)
+    """A folder written by `dmfg city import`. Without one, the synthetic city."""
+    train_days: list[date] = Field(default=[], max_length=10_000)
+    """Days to train on. Without any, every full day that is not a test day."""
+    test_days: list[date] = Field(default=[], max_length=10_000)
+    """Days to evaluate on. Without any, the last full day not trained on."""
+    vehicles: int = Field(default=100, ge=1, le=10_000)
+    """Size of the fleet."""
+    capacity: int = Field(default=10, ge=1, le=50)
+    """Seats in a vehicle."""
+    pickup_limit: int = Field(default=580, ge=1, le=3600)
+    """Seconds from a request to its latest pickup. A ride may take twice this beyond its direct
+    time, waiting included."""
+    batch_seconds: int = Field(default=60, ge=10, le=600)
+    """Seconds between two batches of requests."""
+    nearest_vehicles: int = Field(default=30, ge=1, le=200)
+    """How many vehicles a request is offered to."""
+    bundle_tries: int = Field(default=150, ge=0, le=2000)
+    """Bundles of two or more requests tried for each vehicle in a batch."""
+    matching_gap: float = Field(default=0.01, ge=0, le=0.5)
+    """The share by which a batch's gain in score may fall short of the best."""
+    districts: int = Field(default=64, ge=1, le=1024)
+    """Districts that the mean field divides a city into."""
+    nearby_districts: int = Field(default=7, ge=1, le=1024)
+    """Districts in a vehicle's mean field: its own, then the nearest others."""
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

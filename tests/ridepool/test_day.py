@@ -2,7 +2,6 @@ from datetime import date
 
 import numpy as np
 import pytest
-from PIL import Image
 from pydantic import ValidationError
 from ridepool.toys import line_day
 
@@ -13,7 +12,8 @@ from dmfg_rllib.ridepool.day import Day
 from dmfg_rllib.ridepool.events import Kind
 from dmfg_rllib.ridepool.metrics import measure
 from dmfg_rllib.ridepool.myopic import myopic_scores, play_myopic
-from dmfg_rllib.ridepool.replay import draw_day
+from dmfg_rllib.ridepool.observations import option_states
+from dmfg_rllib.ridepool.replay import frames
 from dmfg_rllib.ridepool.scenario import split_days
 from dmfg_rllib.ridepool.settings import RidePoolSettings
 from dmfg_rllib.ridepool.synthetic import DAYS, synthetic_city
@@ -81,17 +81,17 @@ def test_an_idle_vehicle_drives_towards_recent_pickups():
     assert places == [(0, 0), (100, 1), (200, 2), (200, 2), (300, 3), (300, 3)]
 
 
-def test_states_describe_the_route_after_each_option():
+def test_a_state_sums_up_the_route_after_an_option():
     day = line_day(POOL, parked=[0])
-    both = day.options().accepted.argmax()
-    states = day.states(np.array([0, both]), stops=5)
-    assert states.stops.tolist() == [0, 4]
-    assert states.stop_node.tolist() == [[0] * 5, [1, 2, 4, 5, 0]]
-    assert states.stop_seconds[1].tolist() == [100, 200, 400, 500, 0]
-    assert states.stop_load[1].tolist() == [1, 2, 1, 0, 0]
-    # Deadlines: 580, 580, 200 + 1160 and 400 + 1160.
-    assert states.stop_slack[1].tolist() == [380, 380, 960, 1060, 0]
-    assert day.states().stop_node.shape == (4, 4)
+    places = np.arange(10, dtype=np.float32).repeat(3).reshape(10, 3)
+    idle, both = option_states(day, places)[[0, day.options().accepted.argmax()]]
+    # Legs of 100, 100, 200 and 100 s, with 0, 1, 2 and 1 riders; the first two have 380 s of slack.
+    route = [500 / 400, 4 * 2 / 10, 600 / 10 / 250, 200 * (1 - 380 / 580) / 400]
+    last_node, mean_node, clock = [5] * 3, [(0 + 1 + 2 + 4 + 5) / 5] * 3, [0] * 4
+    # After 60 s it has met no stop. After 300 s it has two riders, and ample slack.
+    course = [0] * 4 + [0, 2 * np.sqrt(380 / 580) - 2, 3 * 2 / 10, 0] + [0] * 6
+    expected = route + last_node + mean_node + clock + course
+    assert both - idle == pytest.approx(expected, abs=1e-6)
 
 
 def test_the_mean_field_counts_requests_and_others_free_seats_by_district():
@@ -148,14 +148,7 @@ def test_default_days_never_overlap_and_leave_out_stray_dates():
         RidePoolSettings(train_days=[a], test_days=[a])
 
 
-def test_a_replay_moves_and_never_overwrites(tmp_path):
-    log, out = play_myopic(rush_hour(vehicles=10)), tmp_path / "day.gif"
-    draw_day(log, out, frames=4)
-    with pytest.raises(InputError, match="exists"):
-        draw_day(log, out)
-    with Image.open(out) as gif:
-        assert gif.n_frames == 4
-        map_area = (0, 100, *gif.size)
-        first = gif.convert("RGB").crop(map_area)
-        gif.seek(3)
-        assert gif.convert("RGB").crop(map_area) != first
+def test_the_fleet_moves_in_a_replay():
+    first, _, last = frames(play_myopic(rush_hour(vehicles=10)), most=3)
+    map_area = (0, 100, *first.size)
+    assert first.crop(map_area) != last.crop(map_area)

@@ -1,0 +1,99 @@
+"""Vehicles scoring their options with their own policies."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from dmfg_rllib.learning.policy import mean_of
+from dmfg_rllib.learning.sparse_layer import StackedRows
+from dmfg_rllib.learning.stack import Stack
+from dmfg_rllib.ridepool.city import City
+from dmfg_rllib.ridepool.day import Day
+from dmfg_rllib.ridepool.events import DayLog
+from dmfg_rllib.ridepool.myopic import myopic_scores
+from dmfg_rllib.ridepool.observations import (
+    FEATURES,
+    as_rows,
+    mean_field_counts,
+    option_states,
+    places_in,
+)
+from dmfg_rllib.ridepool.options import Options
+
+
+class View(NamedTuple):
+    """One batch, as the vehicles see it."""
+
+    options: Options
+    states: np.ndarray  # [options, features]
+    counts: np.ndarray  # [vehicles, width]: the mean field
+
+
+class Dispatcher:
+    def __init__(self, city: City, stacks: Sequence[Stack], price: float = 0.0) -> None:
+        self.city, self.stacks = city, stacks
+        self._price, self._places = price, places_in(city)
+        self._learners = [stack for stack in stacks if stack.design.algo != "co"]
+
+    def view(self, day: Day) -> View:
+        return View(day.options(), option_states(day, self._places), mean_field_counts(day))
+
+    def scores(self, day: Day, view: View, rng: np.random.Generator, explore: bool) -> np.ndarray:
+        """accepted + gamma V(x, mu), plus noise. There is no V after the day's last batch.
+
+        The noise is Gumbel's at the policy's temperature, so a vehicle with no rival for its
+        requests follows the Boltzmann policy over its scores.
+        """
+        scores = myopic_scores(view.options, self._price)
+        for stack in self._learners:
+            settings = stack.design.learning
+            members, rows, real = _tiles(stack.group.seats, view.options)
+            worth = view.options.accepted[rows].astype(float)
+            if day.batch + 1 < day.batches:
+                worth += settings.gamma * _values(stack, view, members, rows)
+            if noise := 1 if explore and not stack.group.frozen else settings.execution_noise:
+                worth += noise * stack.temperature[members, 0] * rng.gumbel(size=rows.shape)
+            scores[rows[real]] = worth[real]
+        return scores
+
+    def play(self, day: Day, rng: np.random.Generator) -> DayLog:
+        """The rest of a day, as in the execution phase."""
+        while not day.done:
+            view = self.view(day)
+            day.assign(view.options, self.scores(day, view, rng, explore=False))
+        return day.log()
+
+
+def _tiles(seats: np.ndarray, options: Options) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A stack's options, in tiles of one width that each belong to one policy.
+
+    Most vehicles have a few options and some have hundreds, so padding all to the longest would
+    multiply the work. Returns each tile's policy, its rows, and which of those are not padding.
+    """
+    per_vehicle = np.diff(options.first)[seats]
+    rows = _ranges(options.first[seats.ravel()], per_vehicle.ravel())
+    sizes = per_vehicle.sum(axis=1)
+    width = -(-len(rows) // len(seats))
+    tiles = -(-sizes // width)
+    members, ends = np.repeat(np.arange(len(seats)), tiles), sizes.cumsum()
+    in_policy = _ranges(np.zeros_like(tiles), tiles)[:, None] * width + np.arange(width)
+    places = (ends - sizes)[members, None] + in_policy
+    return members, rows.take(places, mode="clip"), places < ends[members, None]
+
+
+def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """`range(start, start + length)` for each pair, end to end."""
+    return np.arange(lengths.sum()) + np.repeat(starts + lengths - lengths.cumsum(), lengths)
+
+
+@torch.no_grad()
+def _values(stack: Stack, view: View, members: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """V in requests. It is the Q network's only output."""
+    policy, design = stack.select(members), stack.design
+    states = StackedRows(as_rows(view.states.take(rows, axis=0), design.algo), members, FEATURES)
+    last_mean = mean_of(view.counts, design.blocks).numpy().take(view.options.vehicle[rows], axis=0)
+    mean_field = policy.mean_field(states, torch.from_numpy(last_mean))
+    values = policy.networks["q_network"](states, mean_field).numpy()[..., 0]
+    return values / design.learning.reward_scale
