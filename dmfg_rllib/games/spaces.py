@@ -15,7 +15,7 @@ def describe(space: spaces.Space) -> dict[str, Any]:
     """The space as plain data. A Box keeps only its widest bounds, as text: JSON has no inf."""
     match space:
         case spaces.Box():
-            number = float if space.dtype.kind == "f" else int
+            number = float if space.low.dtype.kind == "f" else int
             bounds = {"low": str(number(space.low.min())), "high": str(number(space.high.max()))}
             shape = [int(size) for size in space.shape]
             return {"type": "Box", "shape": shape, "dtype": str(space.dtype), **bounds}

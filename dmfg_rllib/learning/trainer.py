@@ -118,6 +118,8 @@ class Trainer:
         """By policy ID, so that it restores into any other stacking."""
         states = {}
         for member, policy in enumerate(self.stack.group.policies):
+            if not self._steps[member]:  # all zero: a new run's first checkpoint stays small
+                continue
             rows = self.replay.get_state(member) if with_replay else {}
             states[policy] = {
                 name: array[member, ...].copy() for name, array in self._state.items()
@@ -129,7 +131,9 @@ class Trainer:
         """Settings are no part of the state: a learning rate that has been changed stays so."""
         self.replay = Replay(self.stack.design, len(self._steps), self._capacity)
         for member, policy in enumerate(self.stack.group.policies):
-            if policy not in states:  # it was frozen
+            if policy not in states:
+                for array in self._state.values():
+                    array[member] = 0
                 continue
             own = {k: v for k, v in states[policy].items() if not k.startswith("replay.")}
             rows = {k.removeprefix("replay."): v for k, v in states[policy].items() if k not in own}
