@@ -1,4 +1,4 @@
-"""Every algorithm on every grid game, by default: `python against_random.py [MINUTES]`."""
+"""All algorithms on all grid games: `python against_random.py [MINUTES [GAME]...]`."""
 
 import sys
 import tempfile
@@ -21,4 +21,6 @@ def row(game, algo, minutes):
 if __name__ == "__main__":
     minutes = float(sys.argv[1]) if sys.argv[1:] else 0.3
     header = ["Game", "Algorithm", "Wins of 40", "Reward per agent", "Survivors", "Agent-steps/s"]
-    print_table(header, (row(game, algo, minutes) for game in GAMES for algo in ALGORITHMS))
+    print_table(
+        header, (row(game, algo, minutes) for game in sys.argv[2:] or GAMES for algo in ALGORITHMS)
+    )

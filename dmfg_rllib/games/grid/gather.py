@@ -71,4 +71,6 @@ class GatherSettings(GridSettings):
         return max(super().typical_entries(), 160)
 
     def defaults(self, algo: str) -> dict[str, Any]:
-        return {"learning": {"reward_scale": 0.1}}
+        # Self-play ends in some 25 steps. Against slower eaters, a sharpened policy would go on
+        # attacking empty cells in situations that it has never met.
+        return {"learning": {"reward_scale": 0.1, "gamma": 0.8, "execution_noise": 1}}
