@@ -1,5 +1,6 @@
 """Vehicles scoring their options with their own policies."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from dmfg_rllib.learning.stack import Stack
 from dmfg_rllib.ridepool.city import City
 from dmfg_rllib.ridepool.day import Day
 from dmfg_rllib.ridepool.events import DayLog
-from dmfg_rllib.ridepool.myopic import myopic_scores
+from dmfg_rllib.ridepool.myopic import myopic_scores, play_myopic
 from dmfg_rllib.ridepool.observations import (
     FEATURES,
     as_rows,
@@ -60,6 +61,8 @@ class Dispatcher:
 
     def play(self, day: Day, rng: np.random.Generator) -> DayLog:
         """The rest of a day, as in the execution phase."""
+        if not self._learners:
+            return play_myopic(day, self._price)
         while not day.done:
             view = self.view(day)
             day.assign(view.options, self.scores(day, view, rng, explore=False))
@@ -71,12 +74,13 @@ def _tiles(seats: np.ndarray, options: Options) -> tuple[np.ndarray, np.ndarray,
 
     Most vehicles have a few options and some have hundreds, so padding all to the longest would
     multiply the work. Returns each tile's policy, its rows, and which of those are not padding.
+    Policies come in order, each at least once, since a vehicle can always accept nothing.
     """
     per_vehicle = np.diff(options.first)[seats]
     rows = _ranges(options.first[seats.ravel()], per_vehicle.ravel())
     sizes = per_vehicle.sum(axis=1)
-    width = -(-len(rows) // len(seats))
-    tiles = -(-sizes // width)
+    width = math.ceil(len(rows) / len(seats))
+    tiles = (sizes + width - 1) // width
     members, ends = np.repeat(np.arange(len(seats)), tiles), sizes.cumsum()
     in_policy = _ranges(np.zeros_like(tiles), tiles)[:, None] * width + np.arange(width)
     places = (ends - sizes)[members, None] + in_policy

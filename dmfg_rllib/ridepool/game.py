@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_OWN_VALUES = {
+_OWN_VALUES: dict[str, Any] = {
     "gamma": 0.97,
     "reward_scale": 0.15,
     "hidden": [32],
@@ -43,7 +43,7 @@ _OWN_VALUES = {
     "mean_field_hidden": [16],
 }
 # One network that learns from every vehicle can be deeper, and needs less replay.
-_SHARED_VALUES = {
+_SHARED_VALUES: dict[str, Any] = {
     "gamma": 0.98,
     "reward_scale": 0.25,
     "hidden": [32, 32],
@@ -106,12 +106,16 @@ class RidePoolGame(RidePoolSettings, GameSettings):
                 f"{algo} needs a day to train on, and the city has no full day besides the test "
                 "days. Import more days, or set game.train_days."
             )
-        learning = {"temperature": 0.02, "execution_noise": 0}
-        common = {"games_at_once": 1, "round_steps": 60, "iteration_rounds": 24}
-        if algo == "neuradp":
-            shared = {"*": {"policy": "fleet"}}
-            return common | {"learning": learning | _SHARED_VALUES, "agents": shared}
-        return common | {"learning": learning | _OWN_VALUES}
+        shared = algo == "neuradp"
+        values = _SHARED_VALUES if shared else _OWN_VALUES
+        gamma = values["gamma"] ** (self.batch_seconds / 60)  # one horizon, whatever the batch
+        return {
+            "games_at_once": 1,
+            "round_steps": 60,
+            "iteration_rounds": 24,
+            "learning": values | {"gamma": gamma, "temperature": 0.02, "execution_noise": 0},
+            "agents": {"*": {"policy": "fleet"}} if shared else {},
+        }
 
     def default_length(self) -> dict[str, Any]:
         return {"games": 16}

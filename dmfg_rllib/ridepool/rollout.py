@@ -29,6 +29,22 @@ class Outcome(NamedTuple):
     accepted: np.ndarray
     terminal: bool
 
+    def as_step(self, algo: str) -> Step:
+        """As one game of agents who all act, which is how forecasts are scored."""
+        everyone = np.ones((1, len(self.states)), bool)
+        return Step(
+            observations=as_rows(self.states[None], algo),
+            forbidden=None,
+            acting=everyone,
+            acted=everyone,
+            living=everyone,
+            rewards=self.accepted[None],
+            terminated=everyone & self.terminal,
+            signals=np.zeros(everyone.shape, int),
+            positions=np.zeros((*everyone.shape, 2)),
+            ended=np.array([self.terminal]),
+        )
+
 
 class Shift:
     """A training day in progress. Its seed and its choices are enough to play it again."""
@@ -73,9 +89,12 @@ class FleetRollout:
         sums: Arrays = defaultdict(lambda: np.zeros(self._vehicles))
         game_steps = sum(len(course) - 1 for course in courses)
         sums["steps"] += game_steps
-        for course in courses:
+        for course in courses:  # one forecast a round is enough for a curve
             at = rng.integers(len(course) - 1)
-            self._score_forecasts(course[at], course[at + 1], sums)
+            now, following = course[at : at + 2]
+            for stack in self._dispatcher.stacks:
+                step = now.as_step(stack.design.algo)
+                self._forecasts.score(stack, step, now.counts, following.counts, sums)
         ended = [shift for shift in self._shifts if shift.day.done]
         for shift in ended:
             sums["reward"] += shift.accepted
@@ -92,23 +111,6 @@ class FleetRollout:
             chosen = day.match(self._dispatcher.scores(day, view, rng, explore=True))
             course.append(shift.follow(view, chosen))
         return course
-
-    def _score_forecasts(self, now: Outcome, following: Outcome, sums: Arrays) -> None:
-        everyone, nothing = np.ones((1, self._vehicles), bool), np.zeros((1, self._vehicles))
-        step = Step(
-            observations=as_rows(now.states[None], "dmfg-ql"),
-            forbidden=None,
-            acting=everyone,
-            acted=everyone,
-            living=everyone,
-            rewards=now.accepted[None],
-            terminated=~everyone,
-            signals=nothing,
-            positions=nothing,
-            ended=np.zeros(1, bool),
-        )
-        for stack in self._dispatcher.stacks:
-            self._forecasts.score(stack, step, now.counts, following.counts, sums)
 
     def _cut(self, courses: list[list[Outcome]]) -> dict[int, Fragment]:
         outcomes = [outcome for course in courses for outcome in course]

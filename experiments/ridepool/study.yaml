@@ -3,7 +3,7 @@ settings:
   game: ride-pool
   game.train_days: [2016-03-23, 2016-03-28, 2016-03-29, 2016-03-30]
   game.test_days: [2016-04-04]
-  games: 6 # days of training for each point
+  games: 5 # days of training for each point
   threads: 1
 dispatchers:
   co: {algo: co}
