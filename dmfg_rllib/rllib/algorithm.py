@@ -119,41 +119,29 @@ class MeanFieldAlgorithm(Algorithm):
 
     def step(self) -> dict[str, Any]:
         self.tick()
-        before, config, progress = self.progress.model_copy(), self.config, self.progress
+        before = self.progress.model_copy()
         while not self.finished:
             self.training_step()
             self.tick()
-            if self.should_pause() or (
-                progress.rounds - before.rounds >= self.settings.iteration_rounds
-                and progress.train_seconds - before.train_seconds
-                >= (config.min_time_s_per_iteration or 0)
-                and progress.game_steps - before.game_steps
-                >= config.min_sample_timesteps_per_iteration
-            ):
+            if self.should_pause() or self._is_whole_iteration(before):
                 break
         if self.finished:
-            self._learn()
+            self._learn()  # from the last round's steps
         self.env_runner.module.assign(self.module.stacked_weights())
-        progress.iterations += 1
-        result = self._tally.report(self.module.stacks)
-        seconds = progress.train_seconds - before.train_seconds
-        lifetime = {
-            "num_env_steps_sampled_lifetime": progress.game_steps,
-            "num_agent_steps_sampled_lifetime": progress.agent_steps,
-            "num_episodes_lifetime": progress.games,
-        }
-        result["env_runners"] |= lifetime
-        result |= lifetime | progress.model_dump(
-            include={"games", "agent_steps", "samples_trained"}
-        )
-        result["agent_steps_per_second"] = (progress.agent_steps - before.agent_steps) / max(
-            seconds, 1e-9
-        )
-        if (every := self.settings.evaluation.every) and (
-            progress.iterations % every == 0 or self.finished
-        ):
+        self.progress.iterations += 1
+        result = self._tally.report(self.module.stacks, before, self.progress)
+        every = self.settings.evaluation.every
+        if every and (self.progress.iterations % every == 0 or self.finished):
             result["evaluation"] = self.evaluate()
         return result | {"done": self.finished}
+
+    def _is_whole_iteration(self, before: Progress) -> bool:
+        now, config = self.progress, self.config
+        return (
+            now.rounds - before.rounds >= self.settings.iteration_rounds
+            and now.train_seconds - before.train_seconds >= (config.min_time_s_per_iteration or 0)
+            and now.game_steps - before.game_steps >= config.min_sample_timesteps_per_iteration
+        )
 
     def log_result(self, result: dict[str, Any]) -> None:
         self._call_back("on_train_result", metrics_logger=self.metrics, result=result)

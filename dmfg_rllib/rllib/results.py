@@ -11,6 +11,7 @@ from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.forecast import GUESSES
 from dmfg_rllib.learning.rollout import Round
 from dmfg_rllib.learning.stack import Stack
+from dmfg_rllib.runs.checkpoint import Progress
 
 
 def _mean(values: np.ndarray) -> float:
@@ -41,13 +42,11 @@ class Tally:
         self._games: deque[Round] = deque()
         self._latest: Arrays = {}
         self._sums: Arrays = defaultdict(lambda: np.zeros(len(spec.agents)))
-        self._ended = 0
 
     def add_round(self, played: Round) -> None:
         for name, values in played.sums.items():
             self._sums[name] += values
         if played.game_lengths:
-            self._ended += len(played.game_lengths)
             self._games.append(Round({}, played.sums, 0, played.game_lengths, 0))
             while self._count() - len(self._games[0].game_lengths) >= self._window:
                 self._games.popleft()
@@ -66,7 +65,9 @@ class Tally:
         latest = self._latest.setdefault(name, np.full(len(self._spec.agents), np.nan))
         np.divide(self._sums[total], self._sums[count], out=latest, where=self._sums[count] > 0)
 
-    def report(self, stacks: Mapping[int, Stack]) -> dict[str, Any]:
+    def report(
+        self, stacks: Mapping[int, Stack], before: Progress, now: Progress
+    ) -> dict[str, Any]:
         """The results, and the start of a new iteration."""
         self._keep_ratio("entropy", "surprisal", "steps")
         for stack in stacks.values():
@@ -90,6 +91,18 @@ class Tally:
         for team, seats in self._spec.teams.items():
             for name, values in self._latest.items():
                 teams[team] |= {name: _mean(values[seats]), f"{name}_by_agent": values[seats]}
-        env_runners["num_episodes"], self._ended = self._ended, 0
+        env_runners["num_episodes"] = now.games - before.games
         self._sums.clear()
-        return {"env_runners": env_runners, "teams": teams}
+        lifetime = {
+            "num_env_steps_sampled_lifetime": now.game_steps,
+            "num_agent_steps_sampled_lifetime": now.agent_steps,
+            "num_episodes_lifetime": now.games,
+        }
+        seconds = max(now.train_seconds - before.train_seconds, 1e-9)
+        return {
+            "env_runners": env_runners | lifetime,
+            "teams": teams,
+            "agent_steps_per_second": (now.agent_steps - before.agent_steps) / seconds,
+            **now.model_dump(include={"games", "agent_steps", "samples_trained"}),
+            **lifetime,
+        }
