@@ -27,6 +27,7 @@ def execute(
     if game.spec.contest != "none":
         result = compare(game, contenders, games, seed)
     for entry, opponent in zip(result["opponents"], opponents, strict=True):
-        if measures := judge(game, opponent, seed):
+        theirs = game.as_played_by(opponent.trained_on or game)
+        if measures := judge(theirs, opponent, seed):
             entry["opponent_measures"] = measures
     return result | judge(game, me, seed)

@@ -1,7 +1,7 @@
 """Whoever can take seats in a match: a run, `random`, `scripted` or a user's bot."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ class Contender:
     name: str
     join: Callable[[Games], Player]
     population: Population | None = None  # if it is trained agents
+    trained_on: GameSettings | None = None  # if it is a run
 
     @staticmethod
     def of(name: str, player: Player) -> "Contender":
@@ -75,7 +76,9 @@ def run_as_contender(
             f"The run {name} ({checkpoint.settings.game.label}) cannot play this game "
             f"({game.label}): {difference}."
         )
-    return Contender.of(name, load_population(checkpoint))
+    return replace(
+        Contender.of(name, load_population(checkpoint)), trained_on=checkpoint.settings.game
+    )
 
 
 def find_contender(opponent: Code, game: GameSettings, trust: bool = False) -> Contender:

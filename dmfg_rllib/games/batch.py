@@ -172,6 +172,10 @@ class GameSettings(Section):
         """The user's code that building the game would import."""
         return None
 
+    def as_played_by(self, other: "GameSettings") -> "GameSettings":
+        """This game, with those of another run's game settings that belong to its players."""
+        return self
+
     def settled(self) -> "GameSettings":
         """These settings or, if the user's code proves to be another sort of game, that one's."""
         return self

@@ -65,6 +65,9 @@ class RidePoolGame(RidePoolSettings, GameSettings):
         """A run finds its city from any working directory."""
         return city and str(Path(city).expanduser().absolute())
 
+    def as_played_by(self, other: GameSettings) -> "RidePoolGame":
+        return self.model_copy(update=other.model_dump(include={"price"}))
+
     def settled(self) -> "RidePoolGame":
         """Checked against the city, and with the days written out, so that the run records them."""
         city = load_city(self)

@@ -52,6 +52,9 @@ def test_a_price_changes_what_co_does(tmp_path):
     run = train(tmp_path / "run", "co", **QUICK)
     assert dmfg("evaluate", run, "--json").json["served"] > 0
     assert dmfg("evaluate", run, "--json", "--set", "game.price=1000").json["served"] == 0
+    priced = train(tmp_path / "priced", "co", **QUICK, **{"game.price": 1000})
+    both = dmfg("evaluate", run, priced, "--json").json
+    assert both["served"] > both["opponents"][0]["opponent_measures"]["served"] == 0
 
 
 def test_learners_beat_co_and_keep_every_promise(tmp_path):
