@@ -19,10 +19,17 @@ class Forecasts:
     """Compares three guesses at m[t]: f(o[t], m[t-1]), m[t-1], and the agent's running average."""
 
     def __init__(self, agents: int, width: int) -> None:
-        self.state: Arrays = {
+        self._state: Arrays = {
             "average": np.zeros((agents, width), np.float32),
             "seen": np.zeros(agents),
         }
+
+    def get_state(self) -> Arrays:
+        return {name: array.copy() for name, array in self._state.items()}
+
+    def set_state(self, state: Arrays) -> None:
+        for name, array in self._state.items():
+            array[:] = state[name]
 
     @torch.no_grad()
     def score(
@@ -38,7 +45,7 @@ class Forecasts:
         by_agent = (seats.size, -1, sum(blocks))
         observed = mean_of(gather(next_counts, places), blocks).numpy().reshape(by_agent)
         acted, seats = step.acting.take(places).reshape(seats.size, -1), seats.ravel()
-        average, seen = self.state["average"], self.state["seen"]
+        average, seen = self._state["average"], self._state["seen"]
         samples, known = acted.sum(axis=1), seen[seats] > 0
 
         guesses = (predicted.numpy(), now.last_mean.numpy(), average[seats])

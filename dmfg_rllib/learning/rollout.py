@@ -110,11 +110,8 @@ class Rollout:
         return fragments
 
     def get_state(self) -> Arrays:
-        return self.games.get_state() | {
-            name: each.copy() for name, each in self._forecasts.state.items()
-        }
+        return self.games.get_state() | self._forecasts.get_state()
 
     def set_state(self, state: Arrays) -> None:
         self._arrive(self.games.set_state(state))
-        for name, array in self._forecasts.state.items():
-            array[:] = state[name]
+        self._forecasts.set_state(state)

@@ -147,15 +147,14 @@ class FleetRollout:
 
     def get_state(self) -> Arrays:
         choices = [chosen for shift in self._shifts for chosen in shift.choices]
-        return {name: each.copy() for name, each in self._forecasts.state.items()} | {
+        return self._forecasts.get_state() | {
             "seeds": np.array([shift.seed for shift in self._shifts], np.int64),
             "age": np.array([len(shift.choices) for shift in self._shifts], np.int64),
             "choices": np.array(choices, np.int32).reshape(-1, self._vehicles),
         }
 
     def set_state(self, state: Arrays) -> None:
-        for name, array in self._forecasts.state.items():
-            array[:] = state[name]
+        self._forecasts.set_state(state)
         self._shifts = [Shift(self._day_of(seed), seed) for seed in state["seeds"].tolist()]
         choices = np.split(state["choices"].astype(np.int64), state["age"].cumsum())
         for shift, own in zip(self._shifts, choices, strict=False):
