@@ -11,6 +11,8 @@ $(READY): requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -r requirements.txt
 	$(BIN)/pip install --quiet --no-deps -e .
+	@# Numba compiles its kernels now, and not in the time of your first run.
+	scratch=$$(mktemp -d) && $(BIN)/dmfg train battle --games 16 --out $$scratch 2>/dev/null; rm -r $$scratch
 	touch $@
 
 demo: $(READY)

@@ -33,14 +33,10 @@ class Rows:
     @staticmethod
     def from_dense(dense: np.ndarray) -> "Rows":
         """The non-zero entries along the last axis."""
-        width = dense.shape[-1]
+        *shape, width = dense.shape
         flat = np.ascontiguousarray(dense, np.float32).reshape(-1, width)
-        length = np.empty(len(flat), np.int64)
-        index, value = np.empty(flat.size, index_type(width)), np.empty(flat.size, np.float32)
-        used = _sparsify(flat, length, index, value)
-        return Rows.in_order(
-            length.reshape(dense.shape[:-1]), index[:used].copy(), value[:used].copy()
-        )
+        start, length, index, value = _sparsify(flat, np.empty(flat.size, index_type(width)))
+        return Rows(start.reshape(shape), length.reshape(shape), index, value)
 
     @staticmethod
     def stack(parts: Sequence["Rows"]) -> "Rows":
@@ -82,15 +78,27 @@ class Rows:
 
 
 @numba.njit(cache=True, nogil=True)
-def append_nonzeros(dense: np.ndarray, index: np.ndarray, value: np.ndarray, used: int) -> int:
+def make_room(width: int) -> tuple[np.ndarray, np.ndarray]:
+    """What `append_nonzeros` needs for vectors of one width."""
+    return np.zeros(width // 8 + 1, np.uint64), np.empty(width // 8 + 1, np.uint32)
+
+
+@numba.njit(cache=True, nogil=True)
+def append_nonzeros(
+    dense: np.ndarray,
+    index: np.ndarray,
+    value: np.ndarray,
+    used: int,
+    room: tuple[np.ndarray, np.ndarray],
+) -> int:
     """Append a vector's non-zero entries after the first `used`. NaN counts as zero."""
     # Flags are set with vector instructions and read eight at a time. The other two loops always
     # write, and move on only after a hit, which leaves no branch to mispredict.
-    words = np.zeros(len(dense) // 8 + 1, np.uint64)
+    words, busy = room
     flags = words.view(np.uint8)
     for column in range(len(dense)):
         flags[column] = abs(dense[column]) > 0
-    busy, hits = np.empty(len(words), np.uint32), np.uint64(0)
+    hits = np.uint64(0)
     for word in range(len(words)):
         busy[hits] = word
         hits += np.uint64(words[word] != 0)
@@ -104,12 +112,13 @@ def append_nonzeros(dense: np.ndarray, index: np.ndarray, value: np.ndarray, use
 
 
 @numba.njit(cache=True, nogil=True)
-def _sparsify(dense: np.ndarray, length: np.ndarray, index: np.ndarray, value: np.ndarray) -> int:
-    used = 0
+def _sparsify(dense: np.ndarray, index: np.ndarray) -> tuple[np.ndarray, ...]:
+    start, length = np.empty(len(dense), np.int64), np.empty(len(dense), np.int64)
+    value, used, room = np.empty(dense.size, np.float32), 0, make_room(dense.shape[1])
     for row in range(len(dense)):
-        length[row] = append_nonzeros(dense[row], index, value, used) - used
-        used += length[row]
-    return used
+        start[row], used = used, append_nonzeros(dense[row], index, value, used, room)
+        length[row] = used - start[row]
+    return start, length, index[:used].copy(), value[:used].copy()
 
 
 @numba.njit(cache=True, nogil=True)

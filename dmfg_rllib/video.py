@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import imageio_ffmpeg
 from PIL import Image
@@ -12,7 +13,7 @@ from dmfg_rllib.errors import InputError
 
 def write_video(frames: Iterator[Image.Image], out: Path, per_second: int) -> None:
     """`frames` is first asked for a picture once `out` is known to be usable."""
-    writer = {".gif": _write_gif, ".mp4": _write_mp4}.get(out.suffix.lower())
+    writer = {".gif": write_gif, ".mp4": _write_mp4}.get(out.suffix.lower())
     if writer is None:
         raise InputError(f"A replay is written as .gif or .mp4, not as '{out.name}'.")
     if out.exists():
@@ -30,12 +31,14 @@ def write_video(frames: Iterator[Image.Image], out: Path, per_second: int) -> No
         raise InputError(f"Cannot write {out}: {error.strerror or error}.") from None
 
 
-def _write_gif(first: Image.Image, rest: Iterator[Image.Image], out: Path, per_second: int) -> None:
+def write_gif(
+    first: Image.Image, rest: Iterator[Image.Image], out: Path | BinaryIO, per_second: int
+) -> None:
     quantised = (
         each.quantize(method=Image.Quantize.FASTOCTREE) for each in itertools.chain([first], rest)
     )
     next(quantised).save(
-        out, save_all=True, append_images=quantised, duration=1000 // per_second, loop=0
+        out, "GIF", save_all=True, append_images=quantised, duration=1000 // per_second, loop=0
     )
 
 

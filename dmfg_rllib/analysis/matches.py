@@ -3,18 +3,26 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dmfg_rllib.analysis.players import Contender
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.games.batch import SEED_LIMIT, Games, GameSettings, Step
-from dmfg_rllib.games.spec import GameSpec
+from dmfg_rllib.games.spec import Contest, GameSpec
 from dmfg_rllib.randomness import stream
 
 # Games are played side by side, in batches of about this much memory.
 _BATCH_BYTES, _MOST_AT_ONCE = 2**26, 128
+
+
+class Standing(NamedTuple):
+    """How one contender did. Arrays are [games]."""
+
+    reward: np.ndarray  # the mean over its seats
+    total: np.ndarray
+    survivors: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -26,12 +34,10 @@ class Outcome:
     living: np.ndarray
     lengths: np.ndarray
 
-    def total(self, values: np.ndarray, contender: int) -> np.ndarray:
-        return (values * (self.seating == contender)).sum(axis=1)
-
-    def reward(self, contender: int) -> np.ndarray:
-        """The mean over its seats, in each game."""
-        return self.total(self.returns, contender) / (self.seating == contender).sum(axis=1)
+    def standing(self, contender: int) -> Standing:
+        own = self.seating == contender
+        total = (self.returns * own).sum(axis=1)
+        return Standing(total / own.sum(axis=1), total, (self.living * own).sum(axis=1))
 
 
 def seating_for(spec: GameSpec, contenders: int, games: int) -> np.ndarray:
@@ -93,6 +99,14 @@ def _lead(mine: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     return np.where(np.isclose(mine, theirs, rtol=1e-6, atol=1e-6), 0, np.sign(mine - theirs))
 
 
+def lead_of(contest: Contest, mine: Standing, theirs: Standing) -> np.ndarray:
+    """1 for a win, 0 for a draw and -1 for a loss, in each game."""
+    if contest != "teams":
+        return _lead(mine.reward, theirs.reward)
+    by_survivors = _lead(mine.survivors, theirs.survivors)
+    return np.where(by_survivors == 0, _lead(mine.total, theirs.total), by_survivors)
+
+
 def _record(leads: np.ndarray) -> dict[str, int]:
     counts = {"wins": leads > 0, "losses": leads < 0, "draws": leads == 0}
     return {"games": len(leads)} | {name: int(games.sum()) for name, games in counts.items()}
@@ -108,35 +122,29 @@ def compare(
     score   Each plays alone, on the same seeds. The higher reward wins.
     """
     contest, (me, *opponents) = game.spec.contest, contenders
-    # For each opponent: my outcome, and theirs with their number in it.
+    # For each opponent: my standing, and theirs.
     if contest == "teams":
         duels = [play(game, [me, opponent], count, seed) for opponent in opponents]
-        meetings = [(duel, duel, 1) for duel in duels]
+        meetings = [(duel.standing(0), duel.standing(1)) for duel in duels]
     elif contest == "seats":
         shared = play(game, contenders, count, seed)
-        meetings = [(shared, shared, number) for number in range(1, len(contenders))]
+        meetings = [(shared.standing(0), shared.standing(n)) for n in range(1, len(contenders))]
     else:
-        alone, *others = (play(game, [contender], count, seed) for contender in contenders)
-        meetings = [(alone, other, 0) for other in others]
+        alone, *others = (play(game, [each], count, seed).standing(0) for each in contenders)
+        meetings = [(alone, other) for other in others]
 
-    results, leads = [], []
-    for opponent, (mine, theirs, number) in zip(opponents, meetings, strict=True):
-        lead = _lead(mine.reward(0), theirs.reward(number))
-        survivors = mine.total(mine.living, 0), theirs.total(theirs.living, number)
-        if contest == "teams":
-            by_reward = _lead(mine.total(mine.returns, 0), theirs.total(theirs.returns, number))
-            lead = np.where(survivors[0] == survivors[1], by_reward, _lead(*survivors))
-        leads.append(lead)
-        results.append(
-            {"opponent": opponent.name}
-            | _record(lead)
-            | {
-                "reward": float(mine.reward(0).mean()),
-                "opponent_reward": float(theirs.reward(number).mean()),
-                "survivors": float(survivors[0].mean()),
-                "opponent_survivors": float(survivors[1].mean()),
-            }
-        )
+    leads = [lead_of(contest, *meeting) for meeting in meetings]
+    results = [
+        {
+            "opponent": opponent.name,
+            **_record(lead),
+            "reward": float(mine.reward.mean()),
+            "opponent_reward": float(theirs.reward.mean()),
+            "survivors": float(mine.survivors.mean()),
+            "opponent_survivors": float(theirs.survivors.mean()),
+        }
+        for opponent, lead, (mine, theirs) in zip(opponents, leads, meetings, strict=True)
+    ]
     overall = np.min(leads, axis=0) if contest == "seats" else np.concatenate(leads)
     return {"game": game.label, "contest": contest, **_record(overall), "opponents": results}
 

@@ -11,8 +11,9 @@ from dmfg_rllib.games.batch import Games, GameSettings, Player, Step
 from dmfg_rllib.importing import name_of
 from dmfg_rllib.learning.population import Population
 from dmfg_rllib.runs.checkpoint import Checkpoint
+from dmfg_rllib.runs.layers import Layer, flatten, merge
 from dmfg_rllib.runs.loading import load_population
-from dmfg_rllib.runs.settings import Layer, flatten, game_settings, merge
+from dmfg_rllib.runs.settings import game_settings
 from dmfg_rllib.runs.storage import Folder
 from dmfg_rllib.section import Code, load_code
 

@@ -1,4 +1,4 @@
-"""One grid game, drawn step by step."""
+"""Replays: a grid game drawn step by step, or a game's own film."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -8,9 +8,11 @@ from PIL import Image, ImageDraw, ImageFont
 
 from dmfg_rllib.analysis.matches import course, seating_for, seeds_for
 from dmfg_rllib.analysis.players import Contender
-from dmfg_rllib.games.batch import Step
+from dmfg_rllib.errors import InputError
+from dmfg_rllib.games.batch import GameSettings, Step
 from dmfg_rllib.games.grid.games import GridGames
 from dmfg_rllib.games.grid.rules import GridSettings
+from dmfg_rllib.learning.extensions import FilmsItself
 from dmfg_rllib.randomness import stream
 
 FRAMES_PER_SECOND = 8
@@ -23,7 +25,26 @@ _PAPER, _WALL, _INK, _LOST_HEALTH = "#fafaf7", "#b9b9b4", "#161616", "#d9d9d4"
 _LINE, _BOARD = 20, 640
 
 
-def frames(game: GridSettings, contenders: Sequence[Contender], seed: int) -> Iterator[Image.Image]:
+def can_film(game: GameSettings) -> bool:
+    return isinstance(game, GridSettings | FilmsItself)
+
+
+def film(game: GameSettings, contenders: Sequence[Contender], seed: int) -> Iterator[Image.Image]:
+    """A contender who is alone takes every seat."""
+    first, *others = contenders
+    if isinstance(game, GridSettings):
+        both_sides = game.spec.contest == "teams" and not others
+        return _frames(game, [first, first] if both_sides else contenders, seed)
+    if not isinstance(game, FilmsItself):
+        raise InputError(f"Replays show the grid games and ride-pool, and this is {game.label}.")
+    if others or not first.population:
+        raise InputError(f"A replay of {game.label} shows one run, with no opponent.")
+    return game.film(first.population, seed)
+
+
+def _frames(
+    game: GridSettings, contenders: Sequence[Contender], seed: int
+) -> Iterator[Image.Image]:
     """The first game of a match. The last picture stays for two seconds."""
     seating, every = seating_for(game.spec, len(contenders), 1), -(-game.max_steps // _MOST_FRAMES)
     with closing(game.build(1)) as games:

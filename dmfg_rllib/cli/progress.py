@@ -39,10 +39,7 @@ class TrainingProgress:
                 f"{len(algorithm.blueprint.policies):,} policies"
             )
             return
-        done = max(
-            progress.games / (settings.games or math.inf),
-            progress.train_seconds / (60 * (settings.minutes or math.inf)),
-        )
+        done = progress.share_of(settings)
         left = (
             timedelta(seconds=round(progress.train_seconds * max(1 / done - 1, 0))) if done else "?"
         )

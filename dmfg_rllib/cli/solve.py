@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dmfg_rllib.errors import InputError
-
 if TYPE_CHECKING:
     from dmfg_rllib.equilibrium import FiniteGame, Solution
 
@@ -45,12 +43,14 @@ def solve(
 ) -> None:
     """Find an equilibrium of a finite game, and report its exploitability."""
     from dmfg_rllib import equilibrium
+    from dmfg_rllib.runs.yaml_input import read_assignments
 
     if plot is not None:
         from dmfg_rllib.equilibrium.plot import check_destination, plot_convergence
 
         check_destination(plot)
-    finite_game = equilibrium.load_game(game, **_game_settings(settings or []))
+    given = read_assignments(each.removeprefix("game.") for each in settings or [])
+    finite_game = equilibrium.load_game(game, **given)
     solution = equilibrium.solve(
         finite_game,
         method=method,
@@ -64,20 +64,6 @@ def solve(
         print(_as_text(finite_game, solution))
     if plot is not None:
         plot_convergence(solution, plot, title=f"{game}, {method}: {solution.outcome}")
-
-
-def _game_settings(assignments: list[str]) -> dict[str, Any]:
-    settings = {}
-    for assignment in assignments:
-        key, equals, text = assignment.partition("=")
-        if not equals:
-            raise InputError(f"--set takes KEY=VALUE, not '{assignment}'.")
-        try:
-            value = json.loads(text)
-        except ValueError:
-            value = text
-        settings[key.removeprefix("game.")] = value
-    return settings
 
 
 def _progress_reporter() -> Callable[[int, float], None]:

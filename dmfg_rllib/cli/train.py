@@ -37,9 +37,10 @@ def train(
     from dmfg_rllib.runs.blueprint import Blueprint
     from dmfg_rllib.runs.checkpoint import Checkpoint
     from dmfg_rllib.runs.folder import require_free, require_lasting
-    from dmfg_rllib.runs.settings import merge
+    from dmfg_rllib.runs.layers import as_layer, merge
+    from dmfg_rllib.runs.settings import LIMITS
     from dmfg_rllib.runs.storage import Folder
-    from dmfg_rllib.runs.yaml_input import as_layer, is_yaml, read_assignments, read_yaml
+    from dmfg_rllib.runs.yaml_input import is_yaml, read_assignments, read_yaml
 
     if games is not None and minutes is not None:
         raise InputError("Give --games or --minutes, not both.")
@@ -47,7 +48,7 @@ def train(
         key: value for key, value in {"algo": algo, "seed": seed}.items() if value is not None
     }
     if games is not None or minutes is not None:
-        options |= {"games": games, "minutes": minutes}
+        options |= dict.fromkeys(LIMITS) | {"games": games, "minutes": minutes}
     base = as_layer(read_yaml(game) if is_yaml(game) else {"game": game})
     layer = merge(base, read_assignments(assignments or []), options)
 
@@ -66,8 +67,7 @@ def train(
         require_lasting(Folder.at(out))
         require_free(Folder.at(out))
     # Bad settings are refused here, before the seconds that importing RLlib takes.
-    blueprint = Blueprint(settings)
-    blueprint.require_memory(blueprint.driver_bytes())
+    Blueprint(settings).require_machine()
 
     from dmfg_rllib.cli.progress import TrainingProgress
     from dmfg_rllib.rllib import training

@@ -8,10 +8,11 @@ import torch
 from dmfg_rllib.equilibrium.assessment import exploitability
 from dmfg_rllib.equilibrium.population import population_exploitability
 from dmfg_rllib.equilibrium.tables import Floats
+from dmfg_rllib.learning.devices import on_host
 from dmfg_rllib.learning.policy import sharpen
 from dmfg_rllib.learning.population import Population
-from dmfg_rllib.learning.sparse_layer import StackedRows
 from dmfg_rllib.learning.stack import Stack
+from dmfg_rllib.learning.stacked_rows import StackedRows
 
 if TYPE_CHECKING:
     from dmfg_rllib.equilibrium.agents import FiniteSettings
@@ -56,9 +57,9 @@ def exploitability_of(settings: "FiniteSettings", population: Population) -> dic
 def _table(settings: "FiniteSettings", stack: Stack, time: int, last_mean: Floats) -> Floats:
     """[policies, states, actions]."""
     states = np.tile(np.arange(settings.game.num_states), (len(stack.everyone), 1))
-    rows = StackedRows(
-        settings.observations(states, time), stack.everyone, stack.design.kind.inputs
+    rows = StackedRows(settings.observations(states, time), stack.design.kind.inputs)
+    mean = torch.tensor(last_mean, dtype=torch.float32, device=stack.device).expand(
+        *states.shape, -1
     )
-    mean = torch.tensor(last_mean, dtype=torch.float32).expand(*states.shape, -1)
     logits = stack.select(stack.everyone).logits(rows, mean, None)
-    return sharpen(logits, stack.design.learning.execution_noise).double().softmax(-1).numpy()
+    return on_host(sharpen(logits, stack.design.learning.execution_noise).double().softmax(-1))

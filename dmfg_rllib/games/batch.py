@@ -55,7 +55,8 @@ class Games(ABC):
         self.states = np.zeros(shape, np.int32) if spec.kinds[0].states else None
         most_actions = max(kind.actions for kind in spec.kinds)
         self.forbidden = np.zeros((*shape, most_actions), bool) if spec.masked else None
-        self._action_counts = spec.action_counts()
+        self._action_counts = spec.action_counts().astype(np.uint32)
+        self._action_type = np.min_scalar_type(most_actions)
         self._recent_actions: deque[np.ndarray] = deque()
 
     @abstractmethod
@@ -84,14 +85,18 @@ class Games(ABC):
 
     def step(self, actions: np.ndarray, seeds: Sequence[int] | np.ndarray = ()) -> Step:
         """Step the running games, and start one idle game for each seed."""
-        return self._step(actions, np.flatnonzero(~self.running)[: len(seeds)], seeds)
+        idle = np.flatnonzero(~self.running)[: len(seeds)] if len(seeds) else ()
+        return self._step(actions, idle, seeds)
 
     def _step(
-        self, actions: np.ndarray, starting: np.ndarray, seeds: Sequence[int] | np.ndarray
+        self,
+        actions: np.ndarray,
+        starting: Sequence[int] | np.ndarray,
+        seeds: Sequence[int] | np.ndarray,
     ) -> Step:
         acted, moving = self.acting.copy(), self.running
-        actions = np.where(acted, actions, 0).astype(np.int32)
-        if ((actions < 0) | (actions >= self._action_counts)).any():
+        actions = actions.astype(np.int32) * acted
+        if (actions.view(np.uint32) >= self._action_counts).any():  # the negative ones too
             raise ValueError("An action lies outside its agent's action space.")
         signals = actions if self.states is None else self.states.copy()
         rewards, terminated = self._advance(actions, moving)
@@ -99,12 +104,13 @@ class Games(ABC):
         self.age += moving
         if self.max_steps is not None:
             self.acting[self.age >= self.max_steps] = False
-        ended = moving & ~self.running
+        running = self.running
+        ended = moving & ~running
         for game, seed in zip(starting, seeds, strict=True):
             self.seeds[game], self.age[game], self.returns[game] = seed, 0, 0
             self._start(int(game), int(seed))
         if self.repeatable:
-            self._remember(actions)
+            self._remember(actions, oldest=self.age[running].max(initial=0))
         return Step(
             observations=self._observe(self.acting | (acted & ~terminated)),
             forbidden=None if self.forbidden is None else self.forbidden.copy(),
@@ -118,9 +124,8 @@ class Games(ABC):
             ended=ended,
         )
 
-    def _remember(self, actions: np.ndarray) -> None:
-        self._recent_actions.append(actions.astype(np.min_scalar_type(self._action_counts.max())))
-        oldest = self.age[self.running].max(initial=0)
+    def _remember(self, actions: np.ndarray, oldest: int) -> None:
+        self._recent_actions.append(actions.astype(self._action_type))
         while len(self._recent_actions) > oldest:
             self._recent_actions.popleft()
 
@@ -159,6 +164,7 @@ class GameSettings(Section):
     """The settings under `game.`, and how to build the game that they describe."""
 
     algorithms: ClassVar[tuple[str, ...]] = ("dmfg-ql", "dmfg-ac", "mfq", "mfac", "il")
+    most_at_once: ClassVar[int] = 32  # the default `games_at_once` of a small population
 
     name: Code
     """A built-in game, or `module:callable` returning a PettingZoo parallel environment."""

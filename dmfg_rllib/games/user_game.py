@@ -39,12 +39,10 @@ class UserGameSettings(OpenSettings):
         return self.name
 
     def settled(self) -> GameSettings:
-        from dmfg_rllib.equilibrium.game import FiniteGame
-
         # In a finite game `agents` is our setting, and not an argument of the callable.
         arguments = {key: value for key, value in self.arguments.items() if key != "agents"}
         try:
-            is_finite = isinstance(self._call(arguments), FiniteGame)
+            is_finite = getattr(type(self._call(arguments)), "trained_as", None) == "finite"
         except InputError:
             if arguments == self.arguments:
                 raise

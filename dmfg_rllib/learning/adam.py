@@ -1,18 +1,18 @@
 """Adam for stacked weights: each policy has its own step count and its own gradient norm."""
 
+from typing import Any
+
 import numba
 import numpy as np
 import torch
-from torch import Tensor
+
+from dmfg_rllib.learning.devices import Tensors
+from dmfg_rllib.learning.networks import StackedNetwork
 
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-8
 
 # The moments of unused inputs decay towards subnormal numbers, which are very slow on some CPUs.
 _NEGLIGIBLE = 1e-30
-
-
-def _flat(stack: Tensor) -> np.ndarray:
-    return stack.detach().numpy().reshape(len(stack), -1)
 
 
 class StackedAdam:
@@ -23,46 +23,63 @@ class StackedAdam:
     w = w - lr (m / (1 - b1^k)) / (sqrt(v / (1 - b2^k)) + eps)
     """
 
-    def __init__(self, weights: dict[str, Tensor], lr: float, grad_clip: float | None) -> None:
-        self.lr, self.grad_clip = lr, grad_clip
-        self.state = {"steps": np.zeros(len(next(iter(weights.values()))), np.int64)}
-        self._arrays = []
-        for name, weight in weights.items():
-            weight.grad = torch.zeros_like(weight)
-            first = self.state[f"{name}.first_moment"] = np.zeros_like(_flat(weight))
-            second = self.state[f"{name}.second_moment"] = np.zeros_like(first)
-            self._arrays.append((_flat(weight), _flat(weight.grad), first, second))
+    def __init__(self, network: StackedNetwork, grad_clip: float | None) -> None:
+        network.track_gradients()
+        self._lr, self._grad_clip = network.head.lr, grad_clip or np.inf
+        self._steps = np.zeros(len(network.vector), np.int64)
+        weights = network.vector.detach()
+        moments = {name: network.zeros() for name in ("first_moment", "second_moment")}
+        self._tensors = (weights, network.vector.grad, *moments.values())
+        self.state: Tensors = {"steps": torch.from_numpy(self._steps)} | {
+            f"{name}.{moment}": piece.view(len(weights), -1)
+            for moment, vector in moments.items()
+            for name, piece in network.split(vector).items()
+        }
+        self.kernel = _step_in_place if weights.is_cpu else step_with_torch
 
-    def step(self, members: np.ndarray) -> None:
+    def step(self, members: np.ndarray, lr_scale: np.ndarray | float = 1.0) -> None:
         """Update `members` and clear their gradients. Everyone else stays exactly as they are."""
-        scale = np.ones(len(members))
-        if self.grad_clip is not None:
-            norm = np.sqrt(sum(_squares(members, arrays[1]) for arrays in self._arrays))
-            scale = np.minimum(self.grad_clip / (norm + 1e-6), 1)
-        self.state["steps"][members] += 1
-        steps = self.state["steps"][members]
-        step_size, unbias = self.lr / (1 - _BETA_1**steps), (1 - _BETA_2**steps) ** -0.5
+        self._steps[members] += 1
+        steps = self._steps[members]
+        step_size = self._lr * lr_scale / (1 - _BETA_1**steps)
         with np.errstate(over="ignore"):  # the trainer reports weights that are not finite
-            factors = np.column_stack([scale, step_size, unbias]).astype(np.float32)
-        for arrays in self._arrays:
-            _step(members, factors, *arrays)
+            factors = np.array([step_size, (1 - _BETA_2**steps) ** -0.5], np.float32)
+        self.kernel(members, factors, self._grad_clip, *self._tensors)
+
+
+def step_with_torch(
+    members: np.ndarray, factors: np.ndarray, grad_clip: float, *tensors: Any
+) -> None:
+    weights, gradients, first_moments, second_moments = tensors
+    chosen = torch.from_numpy(members).to(weights.device)
+    step_size, unbias = torch.from_numpy(factors).to(weights.device)[..., None]
+    g = gradients[chosen]
+    g *= (grad_clip / (g.norm(dim=1, keepdim=True) + 1e-6)).clamp_max(1)
+    m = first_moments[chosen] = first_moments[chosen].lerp_(g, 1 - _BETA_1)
+    v = second_moments[chosen] = second_moments[chosen].lerp_(g * g, 1 - _BETA_2)
+    weights[chosen] -= step_size * m / (v.sqrt() * unbias + _EPSILON)
+    gradients[chosen] = 0
+
+
+def _step_in_place(
+    members: np.ndarray, factors: np.ndarray, grad_clip: float, *tensors: Any
+) -> None:
+    _fused_step(members, factors, grad_clip, *(tensor.numpy() for tensor in tensors))
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
-def _squares(members: np.ndarray, gradients: np.ndarray) -> np.ndarray:
-    sums = np.empty(len(members))
-    for at in range(len(members)):
-        gradient, total = gradients[members[at]], np.float32(0)
-        for entry in range(len(gradient)):
-            total += gradient[entry] * gradient[entry]
-        sums[at] = total
-    return sums
+def _norm(vector: np.ndarray) -> float:
+    total = np.float32(0)
+    for entry in range(len(vector)):
+        total += vector[entry] * vector[entry]
+    return np.sqrt(total)
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
-def _step(
+def _fused_step(
     members: np.ndarray,
     factors: np.ndarray,
+    grad_clip: float,
     weights: np.ndarray,
     gradients: np.ndarray,
     first_moments: np.ndarray,
@@ -70,9 +87,10 @@ def _step(
 ) -> None:
     f32 = np.float32
     for at, member in enumerate(members):
-        scale, step_size, unbias = factors[at, 0], factors[at, 1], factors[at, 2]
         weight, gradient = weights[member], gradients[member]
         first, second = first_moments[member], second_moments[member]
+        scale = f32(min(grad_clip / (_norm(gradient) + 1e-6), 1))
+        step_size, unbias = factors[0, at], factors[1, at]
         for entry in range(len(weight)):
             g = scale * gradient[entry]
             m = f32(_BETA_1) * first[entry] + f32(1 - _BETA_1) * g

@@ -1,6 +1,7 @@
 """Which networks a policy has, and what goes into each."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -30,14 +31,19 @@ class Design:
     kind: Kind
     blocks: tuple[int, ...]  # the size of each distribution in the mean field
 
-    @property
+    @cached_property
     def rule(self) -> Rule:
         return ALGORITHMS[self.algo][0]
 
-    @property
+    @cached_property
     def source(self) -> Source:
         source = ALGORITHMS[self.algo][1]
         return "matched" if source == "observed" and self.learning.matched else source
+
+    @cached_property
+    def acts_on_mean_field(self) -> bool:
+        sees = self.rule == "q-learning" or self.learning.actor_sees_mean_field
+        return sees and self.source != "none"
 
     @property
     def target_steps(self) -> int:

@@ -5,14 +5,17 @@ import torch
 
 from dmfg_rllib.games.batch import Step
 from dmfg_rllib.learning.design import Arrays
+from dmfg_rllib.learning.devices import on_host
 from dmfg_rllib.learning.policy import mean_of
-from dmfg_rllib.learning.population import all_places, gather, moment_of
+from dmfg_rllib.learning.population import moment_of
 from dmfg_rllib.learning.stack import Stack
 
 GUESSES = ("prediction_error", "last_mean_error", "running_average_error")
 
 # The running average follows about this many samples, so that it keeps up as the others learn.
 _MEMORY = 500
+# That many games are enough for a curve.
+_MOST_GAMES = 16
 
 
 class Forecasts:
@@ -39,16 +42,17 @@ class Forecasts:
         seats, blocks = stack.group.seats, stack.design.blocks
         if stack.design.source != "predicted":
             return
-        places = all_places(stack, *step.acting.shape)
+        games, agents = step.acting.shape
+        places = stack.group.places(min(games, _MOST_GAMES), agents)
         now = moment_of(stack, step, counts, places)
         predicted = stack.select(stack.everyone).mean_field(now.observations, now.last_mean)
         by_agent = (seats.size, -1, sum(blocks))
-        observed = mean_of(gather(next_counts, places), blocks).numpy().reshape(by_agent)
+        observed = mean_of(next_counts, blocks, places).numpy().reshape(by_agent)
         acted, seats = step.acting.take(places).reshape(seats.size, -1), seats.ravel()
         average, seen = self._state["average"], self._state["seen"]
         samples, known = acted.sum(axis=1), seen[seats] > 0
 
-        guesses = (predicted.numpy(), now.last_mean.numpy(), average[seats])
+        guesses = (on_host(predicted), on_host(now.last_mean), average[seats])
         for name, guess in zip(GUESSES, guesses, strict=True):
             errors = np.square(guess.reshape(by_agent) - observed).sum(axis=-1) / len(blocks)
             sums[name][seats] += (errors * acted).sum(axis=1) * known

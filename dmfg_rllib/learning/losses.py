@@ -1,6 +1,6 @@
 """The loss of each network of a policy on one batch: two rules times a source of mean field."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import torch
@@ -19,6 +19,12 @@ class Moment:
     last_mean: Tensor  # m[t-1]
     forbidden: Tensor | None
 
+    def to(self, device: torch.device) -> "Moment":
+        if device == self.last_mean.device:
+            return self
+        forbidden = None if self.forbidden is None else self.forbidden.to(device)
+        return Moment(self.observations, self.last_mean.to(device), forbidden)
+
 
 @dataclass(frozen=True, slots=True)
 class Batch:
@@ -31,6 +37,9 @@ class Batch:
     reward: Tensor  # the discounted sum over the n steps
     discount: Tensor
     later: Moment
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(**{part.name: getattr(self, part.name).to(device) for part in fields(self)})
 
 
 def losses(policy: Policy, target_q: Network | None, batch: Batch) -> dict[str, Tensor]:
@@ -47,7 +56,8 @@ def losses(policy: Policy, target_q: Network | None, batch: Batch) -> dict[str, 
         mean_t = batch.mean
     else:
         mean_t = policy.mean_field(now.observations, now.last_mean)
-    mean_tn = policy.mean_field(later.observations, later.last_mean)
+    with torch.no_grad():
+        mean_tn = policy.mean_field(later.observations, later.last_mean)
 
     if target_q is None:
         return found | _actor_critic(policy, batch, mean_t, mean_tn)

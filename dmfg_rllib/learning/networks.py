@@ -12,14 +12,15 @@ from torch import Tensor, nn
 
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.learning.design import Head
-from dmfg_rllib.learning.sparse_layer import StackedRows
+from dmfg_rllib.learning.devices import Tensors, write, zero_rows
+from dmfg_rllib.learning.sparse_mlp import SparseMlp
 from dmfg_rllib.section import as_name, load_code
 
 # (observations, mean field) -> outputs. Stacked networks take `StackedRows`, single ones a tensor.
 Network = Callable[[Any, Tensor], Tensor]
 
 
-def mlp(weights: Mapping[str, Any], observations: Any, mean_field: Tensor) -> Tensor:
+def mlp(weights: Mapping[str, Any], observations: Tensor, mean_field: Tensor) -> Tensor:
     """h = o Wo + m Wm + b, then ReLU layers. Weights are [..., inputs, outputs]."""
     hidden = _affine(weights["bias_0"], mean_field, weights["mean_field_weight"])
     hidden = hidden.add_(observations @ weights["observation_weight"])
@@ -33,7 +34,10 @@ def _affine(bias: Tensor, inputs: Tensor, weight: Tensor) -> Tensor:
 
 
 class Mlp(nn.Module):
-    """The built-in network of one policy, initialised like `torch.nn.Linear`."""
+    """The built-in network of one policy, initialised like `torch.nn.Linear`.
+
+    `sparse_mlp` relies on the order of its weights.
+    """
 
     def __init__(self, inputs: int, mean_size: int, hidden: tuple[int, ...], outputs: int) -> None:
         super().__init__()
@@ -90,49 +94,85 @@ def make_checked(head: Head, input_shape: tuple[int, ...]) -> nn.Module:
 
 
 class StackedNetwork:
-    """The same network for many policies. Each weight gets a first axis over the policies."""
+    """The same network for many policies. Each weight gets a first axis over the policies.
 
-    def __init__(self, head: Head, input_shape: tuple[int, ...], policies: int) -> None:
+    The weights that are trained lie end to end in `vector` [policies, numbers], and their
+    gradients likewise in `vector.grad`.
+    """
+
+    def __init__(
+        self, head: Head, input_shape: tuple[int, ...], policies: int, device: torch.device
+    ) -> None:
         self.head, self.input_shape = head, input_shape
         self.template = make_checked(head, input_shape)
-        parameters = dict(self.template.named_parameters())
-        self.weights = {
-            name: torch.zeros(policies, *value.shape, dtype=value.dtype)
-            for name, value in (parameters | dict(self.template.named_buffers())).items()
+        parts = dict(self.template.named_parameters()) | dict(self.template.named_buffers())
+        self._shapes = {
+            name: part.shape for name, part in parts.items() if part.requires_grad and part.numel()
         }
-        self.trainable = {
-            name: self.weights[name].requires_grad_()
-            for name, value in parameters.items()
-            if value.requires_grad and value.numel()
+        numbers = sum(shape.numel() for shape in self._shapes.values())
+        self.vector = zero_rows(policies, numbers, device)
+        self._fixed = {
+            name: torch.zeros(policies, *part.shape, dtype=part.dtype, device=device)
+            for name, part in parts.items()
+            if name not in self._shapes
         }
+        self.weights: Tensors = self.split(self.vector.detach()) | self._fixed
+        # The same memory in as few pieces as possible, for copying.
+        self.storage: Tensors = {"vector": self.vector.detach()} | self._fixed
+        self._widths = np.array(
+            [math.prod(input_shape), head.mean_size, *head.hidden, head.outputs]
+        )
+
+    def split(self, vector: Tensor) -> Tensors:
+        """Views by weight of anything that is laid out like `vector`."""
+        sizes = [shape.numel() for shape in self._shapes.values()]
+        pieces = vector.split([*sizes, vector.shape[1] - sum(sizes)], 1)
+        return {
+            name: piece.view(len(vector), *shape)
+            for (name, shape), piece in zip(self._shapes.items(), pieces, strict=False)
+        }
+
+    def zeros(self) -> Tensor:
+        """A new tensor that is laid out like `vector`."""
+        return zero_rows(len(self.vector), self.vector.shape[1], self.vector.device)
+
+    def track_gradients(self) -> None:
+        self.vector.requires_grad_().grad = self.zeros()
 
     @torch.no_grad()
     def initialise(self, member: int, seed: int) -> None:
         fresh = make_network(self.head, self.input_shape, seed)
         for name, value in (*fresh.named_parameters(), *fresh.named_buffers()):
-            self.weights[name][member] = value
+            write(self.weights[name][member], value)
+
+    def copy_members(self, source: "StackedNetwork", members: np.ndarray) -> None:
+        for member in members.tolist():
+            for name, tensor in self.storage.items():
+                write(tensor[member], source.storage[name][member])
 
     def select(self, members: np.ndarray) -> Network:
-        """The networks of `members` (ascending), on rows [members, samples]."""
-        chosen, built_in = torch.from_numpy(members), self.head.custom is None
-        weights = {
-            name: stack
-            if len(members) == len(stack) or (built_in and name == "observation_weight")
-            else stack.index_select(0, chosen)
-            for name, stack in self.weights.items()
-        }
-        return partial(mlp if built_in else self._run_custom, weights)
+        """The networks of `members` (ascending), on `StackedRows`."""
+        if self.head.custom is None and self.vector.is_cpu:
+            return SparseMlp(self.vector, self.storage["vector"].numpy(), self._widths, members)
+        return self.select_dense(members)
 
-    def _run_custom(
-        self, weights: dict[str, Tensor], rows: StackedRows, mean_field: Tensor
-    ) -> Tensor:
+    def select_dense(self, members: np.ndarray) -> Network:
+        chosen: Any = slice(None)
+        if len(members) < len(self.vector):
+            chosen = torch.from_numpy(members).to(self.vector.device)
+        weights = self.split(self.vector[chosen])
+        weights |= {name: stack[chosen] for name, stack in self._fixed.items()}
+        network = partial(mlp if self.head.custom is None else self._run_custom, weights)
+        return lambda rows, mean_field: rows.run_dense(network, mean_field)
+
+    def _run_custom(self, weights: Tensors, observations: Tensor, mean_field: Tensor) -> Tensor:
         run = torch.vmap(partial(torch.func.functional_call, self.template))
-        return run(weights, (rows.dense.unflatten(-1, self.input_shape), mean_field))
+        return run(weights, (observations.unflatten(-1, self.input_shape), mean_field))
 
     def view(self, member: int) -> nn.Module:
         """One policy's network as an ordinary module, on the stack's own memory."""
-        network = copy.deepcopy(self.template)
+        network = copy.deepcopy(self.template).to(self.vector.device)
         for name, value in (*network.named_parameters(), *network.named_buffers()):
-            # Through NumPy, so that saving or copying the view takes only its own slice.
-            value.data = torch.from_numpy(self.weights[name].detach().numpy()[member, ...])
+            # Through DLPack, so that saving or copying the view takes only its own slice.
+            value.data = torch.from_dlpack(self.weights[name][member])
         return network

@@ -1,7 +1,7 @@
 """Which policy each agent follows, and which policies are stacked together."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -51,6 +51,14 @@ class Group:
     policies: tuple[str, ...]
     seats: np.ndarray  # [policies, agents that share each]
     frozen: bool
+    _places: dict[tuple[int, int], np.ndarray] = field(default_factory=dict, init=False)
+
+    def places(self, games: int, agents: int) -> np.ndarray:
+        """Flat [games, agents] indices, as [policies, samples]: agent by agent, then by game."""
+        if (games, agents) not in self._places:
+            places = self.seats[:, :, None] + agents * np.arange(games)
+            self._places[games, agents] = places.reshape(len(self.policies), -1)
+        return self._places[games, agents]
 
 
 def select(spec: GameSpec, selector: str) -> list[int]:

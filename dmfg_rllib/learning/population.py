@@ -1,6 +1,6 @@
 """All the policies of a run, acting in a batch of games."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,26 +10,15 @@ from dmfg_rllib.games.batch import Step
 from dmfg_rllib.games.neighbourhood import Neighbourhood
 from dmfg_rllib.learning.losses import Moment
 from dmfg_rllib.learning.policy import mean_of, sample, sharpen
-from dmfg_rllib.learning.sparse_layer import StackedRows
 from dmfg_rllib.learning.stack import Stack
+from dmfg_rllib.learning.stacked_rows import StackedRows
 
 
-def all_places(stack: Stack, games: int, agents: int) -> np.ndarray:
-    """Flat [games, agents] indices, as [policies, samples]: agent by agent, then game by game."""
-    return (stack.group.seats[:, :, None] + agents * np.arange(games)).reshape(
-        len(stack.everyone), -1
-    )
-
-
-def places_of(stack: Stack, chosen: np.ndarray) -> np.ndarray:
-    """Of those, enough to cover each policy's `chosen`.
-
-    The chosen come first, and rows stop where no policy has any left: the dead cost little.
-    """
-    places = all_places(stack, *chosen.shape)
+def places_of(stack: Stack, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The `chosen` among the stack's places, end to end, and how many each policy has."""
+    places = stack.group.places(*chosen.shape)
     wanted = chosen.take(places)
-    first = np.argsort(~wanted, axis=1, kind="stable")[:, : wanted.sum(axis=1).max()]
-    return places[stack.everyone[:, None], first]
+    return places[wanted], wanted.sum(axis=1)
 
 
 def gather(array: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -37,15 +26,21 @@ def gather(array: np.ndarray, places: np.ndarray) -> np.ndarray:
     return array.reshape(-1, array.shape[-1]).take(places, axis=0)
 
 
-def moment_of(stack: Stack, step: Step, counts: np.ndarray, places: np.ndarray) -> Moment:
+def moment_of(
+    stack: Stack,
+    step: Step,
+    counts: np.ndarray,
+    places: np.ndarray,
+    sizes: np.ndarray | None = None,
+) -> Moment:
     forbidden = None
     if step.forbidden is not None:
         forbidden = torch.from_numpy(
             gather(step.forbidden, places)[..., : stack.design.kind.actions]
         )
-    mean = mean_of(gather(counts, places), stack.design.blocks)
-    rows = StackedRows(step.observations.take(places), stack.everyone, stack.design.kind.inputs)
-    return Moment(rows, mean, forbidden)
+    mean = mean_of(counts, stack.design.blocks, places)
+    rows = StackedRows(step.observations.take(places), stack.design.kind.inputs, sizes)
+    return Moment(rows, mean, forbidden).to(stack.device)
 
 
 @dataclass
@@ -53,12 +48,7 @@ class Population:
     stacks: Sequence[Stack]
     neighbourhood: Neighbourhood
 
-    def _stacks_in(self, seats: np.ndarray) -> Iterator[tuple[Stack, np.ndarray]]:
-        for stack in self.stacks:
-            if (places := places_of(stack, seats)).size:
-                yield stack, places
-
-    @torch.no_grad()
+    @torch.inference_mode()
     def choose(
         self,
         step: Step,
@@ -69,9 +59,12 @@ class Population:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Actions [games, agents], and their probabilities. Only those at `seats` mean anything."""
         actions, probabilities = np.zeros(seats.shape, np.int32), np.ones(seats.shape, np.float32)
-        for stack, places in self._stacks_in(seats):
-            now = moment_of(stack, step, counts, places)
-            logits = stack.select(stack.everyone).logits(
+        for stack in self.stacks:
+            places, sizes = places_of(stack, seats)
+            if not places.size:
+                continue
+            now = moment_of(stack, step, counts, places, sizes)
+            logits = stack.select(stack.everyone, sizes).logits(
                 now.observations, now.last_mean, now.forbidden
             )
             if not explore or stack.group.frozen:

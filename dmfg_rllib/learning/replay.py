@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 
+import numba
 import numpy as np
 import torch
 
 from dmfg_rllib.learning.design import Design
 from dmfg_rllib.learning.losses import Batch, Moment
 from dmfg_rllib.learning.policy import mean_of
-from dmfg_rllib.learning.sparse_layer import StackedRows
+from dmfg_rllib.learning.stacked_rows import StackedRows
 from dmfg_rllib.sparse import Rows, index_type
 
 NO_ACTION = -1
@@ -67,10 +68,11 @@ class Replay:
         return policy * self._capacity + number % self._capacity
 
     def _observations(self, slots: np.ndarray) -> Rows:
-        start = (
-            slots // self._capacity * self._pool_stride + self._first_entry[slots] % self._pool_size
+        layout = (self._capacity, self._pool_size, self._pool_stride)
+        start, length = _locate(slots.ravel(), self._first_entry, self._length, *layout)
+        return Rows(
+            start.reshape(slots.shape), length.reshape(slots.shape), self._index, self._value
         )
-        return Rows(start, self._length[slots].astype(np.int64), self._index, self._value)
 
     def append(self, fragment: Fragment) -> np.ndarray:
         """Keep a fragment, in place of the oldest rows. Returns each policy's new steps."""
@@ -106,43 +108,45 @@ class Replay:
         if needed > self._pool_size:
             slots = np.flatnonzero(self._length)
             old = self._observations(slots)
-            self._make_pool(int(needed * min(4, 1.25 * self._capacity / kept.max())))
+            self._make_pool(int(needed * min(16, 1.25 * self._capacity / kept.max())))
             old.copy_to(self._observations(slots))
 
     def batch(self, members: np.ndarray, ages: np.ndarray) -> Batch:
         """Samples by age [members, samples]: 0 is the newest step, `stored` - 1 the oldest."""
-        settings, policy = self._design.learning, members[:, None]
-        row = self._acted_rows[self._slots(policy, self._steps[policy] - 1 - ages)]
-        first = last = self._slots(policy, row)
-        reward, discount = np.zeros(ages.shape, np.float32), np.ones(ages.shape, np.float32)
-        going = np.ones(ages.shape, bool)
-        for _ in range(self._design.target_steps):
-            row = row + going
-            last = self._slots(policy, row)
-            reward += going * discount * self._columns["reward"][last]
-            discount = np.where(going, discount * settings.gamma, discount)
-            going &= self._columns["action"][last] != NO_ACTION
-        discount[self._columns["terminal"][last]] = 0
-        following = self._slots(policy, first + 1)
+        settings, columns = self._design.learning, self._columns
+        first, last, reward, discount = _follow(
+            self._acted_rows,
+            self._capacity,
+            members,
+            self._steps[members, None] - 1 - ages,
+            columns["action"],
+            columns["reward"],
+            columns["terminal"],
+            self._design.target_steps,
+            settings.gamma,
+        )
+        later, one_step = self._moment(last), self._design.target_steps == 1
         return Batch(
-            now=self._moment(members, first),
-            action=torch.from_numpy(self._columns["action"][first].astype(np.int64)),
-            probability=torch.from_numpy(self._columns["probability"][first]),
-            mean=self._mean(following),
+            now=self._moment(first),
+            action=torch.from_numpy(columns["action"].take(first).astype(np.int64)),
+            probability=torch.from_numpy(columns["probability"].take(first)),
+            mean=later.last_mean
+            if one_step
+            else self._mean(self._slots(members[:, None], first + 1)),
             reward=torch.from_numpy(reward * settings.reward_scale),
             discount=torch.from_numpy(discount),
-            later=self._moment(members, last),
+            later=later,
         )
 
     def _mean(self, slots: np.ndarray) -> torch.Tensor:
         if self._design.source == "none":
             return torch.empty(*slots.shape, 0)
-        return mean_of(self._columns["counts"].take(slots, axis=0), self._design.blocks)
+        return mean_of(self._columns["counts"], self._design.blocks, slots)
 
-    def _moment(self, members: np.ndarray, slots: np.ndarray) -> Moment:
+    def _moment(self, slots: np.ndarray) -> Moment:
         masks = self._columns.get("forbidden")
         forbidden = None if masks is None else torch.from_numpy(masks.take(slots, axis=0))
-        rows = StackedRows(self._observations(slots), members, self._design.kind.inputs)
+        rows = StackedRows(self._observations(slots), self._design.kind.inputs)
         return Moment(rows, self._mean(slots), forbidden)
 
     def get_state(self, policy: int) -> dict[str, np.ndarray]:
@@ -166,6 +170,58 @@ class Replay:
             self.append(
                 Fragment(sizes, rows, {name: each[newest] for name, each in columns.items()})
             )
+
+
+@numba.njit(cache=True, nogil=True)
+def _locate(
+    slots: np.ndarray,
+    first_entry: np.ndarray,
+    lengths: np.ndarray,
+    capacity: int,
+    pool_size: int,
+    pool_stride: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where the entries of some rows start in the pool, and how many they are."""
+    start, length = np.empty(len(slots), np.int64), np.empty(len(slots), np.int64)
+    for at, slot in enumerate(slots):
+        start[at] = slot // capacity * pool_stride + first_entry[slot] % pool_size
+        length[at] = lengths[slot]
+    return start, length
+
+
+@numba.njit(cache=True, nogil=True)
+def _follow(
+    acted_rows: np.ndarray,
+    capacity: int,
+    members: np.ndarray,
+    steps: np.ndarray,
+    action: np.ndarray,
+    reward: np.ndarray,
+    terminal: np.ndarray,
+    most_steps: int,
+    gamma: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """From `steps` [members, samples], on for n <= `most_steps` steps, while there are actions.
+
+    Returns the slots of steps t and t + n, sum_k gamma^k r[t+k], and gamma^n or, at a death, 0.
+    """
+    first, last = np.empty(steps.shape, np.int64), np.empty(steps.shape, np.int64)
+    total, discount = np.empty(steps.shape, np.float32), np.empty(steps.shape, np.float32)
+    for at, member in enumerate(members):
+        ring = member * capacity
+        for sample in range(steps.shape[1]):
+            first[at, sample] = ring + acted_rows[ring + steps[at, sample] % capacity]
+        for sample in range(steps.shape[1]):
+            slot, earned, weight = first[at, sample], 0.0, 1.0
+            for taken in range(1, most_steps + 1):
+                slot = ring + (slot + 1) % capacity
+                earned += weight * reward[slot]
+                weight *= gamma
+                if taken == most_steps or action[slot] == NO_ACTION:
+                    break
+            last[at, sample], total[at, sample] = slot, earned
+            discount[at, sample] = weight * (not terminal[slot])
+    return first, last, total, discount
 
 
 def _count_on(

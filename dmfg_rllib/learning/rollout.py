@@ -47,17 +47,20 @@ class Rollout:
         sums: Arrays = defaultdict(lambda: np.zeros(agents))
         lengths: list[int] = []
         course, counts, choices = [self._step], [self._counts], []
+        idle = games.count - self.in_play
         for _ in range(steps):
             step = self._step
             choices.append(
                 self.population.choose(step, self._counts, step.acting, rng, explore=True)
             )
-            starting = min(new_games, games.count - self.in_play)
-            new_games -= starting
-            self._arrive(games.step(choices[-1][0], rng.integers(SEED_LIMIT, size=starting)))
+            starting = min(new_games, idle)
+            new_games, idle = new_games - starting, idle - starting
+            seeds = rng.integers(SEED_LIMIT, size=starting) if starting else ()
+            self._arrive(games.step(choices[-1][0], seeds))
             course.append(self._step)
             counts.append(self._counts)
             if (ended := self._step.ended).any():
+                idle += int(ended.sum())
                 sums["reward"] += games.returns[ended].sum(axis=0)
                 sums["survival"] += games.survivors[ended].sum(axis=0)
                 lengths += games.age[ended].tolist()

@@ -8,6 +8,8 @@ target bootstraps from.
 import torch
 from torch import Tensor
 
+from dmfg_rllib.learning.softmax import softmax
+
 
 def taken(per_action: Tensor, actions: Tensor) -> Tensor:
     return per_action.gather(-1, actions.unsqueeze(-1)).squeeze(-1)
@@ -15,7 +17,7 @@ def taken(per_action: Tensor, actions: Tensor) -> Tensor:
 
 def expected_value(q_tn: Tensor, logits_tn: Tensor) -> Tensor:
     """v = sum_a pi(a) Q(a), with pi = softmax(logits)."""
-    return (logits_tn.softmax(-1) * q_tn).sum(-1)
+    return (softmax(logits_tn) * q_tn).sum(-1)
 
 
 def td_target(reward_t: Tensor, discount_t: Tensor, value_tn: Tensor) -> Tensor:

@@ -50,6 +50,9 @@ class LearningSettings(Section):
     """Samples for each agent in one update."""
     lr: float = Field(1e-3, ge=0)
     """Adam's step size for the Q network or the critic."""
+    lr_decay_steps: int | None = Field(None, ge=1)
+    """All step sizes are divided by 1 + an agent's own steps / this. If you set `lr`, a game's
+    default for this does not apply."""
     grad_clip: float | None = Field(10.0, gt=0)
     """The largest gradient norm, for each network of each policy."""
     hidden: Layers = (64, 64)
@@ -79,7 +82,7 @@ class LearningSettings(Section):
     samples_per_step: float = Field(1.0, gt=0, le=1000)
     """Q-learning: samples trained on for each step that an agent takes."""
     replay_size: int = Field(16_384, ge=2)
-    """Q-learning: observations kept for each agent."""
+    """Q-learning: observations kept for each agent. With `auto`, or unset, fewer in a crowd."""
     target_every: int = Field(10, ge=1)
     """Q-learning: updates between copies of the Q network to its target."""
     double_q: bool = False

@@ -8,6 +8,7 @@ from torch import nn
 
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.learning.design import Arrays
+from dmfg_rllib.learning.devices import Tensors, on_host, write
 from dmfg_rllib.learning.networks import StackedNetwork
 from dmfg_rllib.learning.plan import Group
 from dmfg_rllib.learning.policy import Policy
@@ -15,21 +16,24 @@ from dmfg_rllib.randomness import stream
 
 
 class Stack:
-    def __init__(self, group: Group) -> None:
+    def __init__(self, group: Group, device: str = "cpu") -> None:
         """All weights start at zero, to be initialised or loaded."""
-        self.group, self.design = group, group.design
+        self.group, self.design, self.device = group, group.design, torch.device(device)
         self.everyone = np.arange(len(group.policies))
         self.networks = {
-            name: StackedNetwork(head, self.design.kind.input_shape, len(self.everyone))
+            name: StackedNetwork(
+                head, self.design.kind.input_shape, len(self.everyone), self.device
+            )
             for name, head in self.design.heads.items()
         }
         self.temperature = np.ones((len(self.everyone), 1, 1), np.float32)
-        # Everything that acting needs, each [policies, ...], on the same memory as the networks.
-        self.weights: Arrays = {"temperature": self.temperature} | {
-            f"{name}.{key}": weight.detach().numpy()
-            for name, network in self.networks.items()
-            for key, weight in network.weights.items()
-        }
+        # Everything that acting needs, each [policies, ...], on the same memory as the networks:
+        # weight by weight, and in the few pieces that are quickest to copy.
+        self.weights: Tensors = {"temperature": torch.from_numpy(self.temperature)}
+        self.storage = self.weights.copy()
+        for name, network in self.networks.items():
+            self.weights |= {f"{name}.{key}": each for key, each in network.weights.items()}
+            self.storage |= {f"{name}.{key}": each for key, each in network.storage.items()}
 
     def initialise(self, seed: int) -> "Stack":
         """A policy's first weights depend on the seed and its ID, not on who shares its stack."""
@@ -40,20 +44,24 @@ class Stack:
                 network.initialise(member, int(stream(seed, policy, name).integers(2**63)))
         return self
 
-    def select(self, members: np.ndarray) -> Policy:
+    def select(self, members: np.ndarray, sizes: np.ndarray | None = None) -> Policy:
+        """For rows [members, samples], or for ragged ones of these `sizes`."""
         networks = {name: network.select(members) for name, network in self.networks.items()}
-        return Policy(self.design, networks, torch.from_numpy(self.temperature[members]))
+        temperature = self.temperature[members]
+        if sizes is not None:
+            temperature = temperature[:, 0].repeat(sizes, axis=0)
+        return Policy(self.design, networks, torch.from_numpy(temperature).to(self.device))
 
     def views(self, member: int) -> dict[str, nn.Module]:
         return {name: network.view(member) for name, network in self.networks.items()}
 
-    def assign(self, weights: Arrays) -> None:
+    def assign(self, storage: Tensors | Arrays) -> None:
         """Take all the weights of a stack of the same group."""
-        for name, array in self.weights.items():
-            array[:] = weights[name]
+        for name, tensor in self.storage.items():
+            write(tensor, storage[name])
 
     def get_member(self, member: int) -> Arrays:
-        return {name: array[member, ...].copy() for name, array in self.weights.items()}
+        return copy_member(self.weights, member)
 
     def by_policy(self) -> dict[str, Arrays]:
         return {policy: self.get_member(at) for at, policy in enumerate(self.group.policies)}
@@ -65,15 +73,19 @@ class Stack:
                 load_member(self.weights, member, weights[policy], policy)
 
 
-def load_member(stacked: Arrays, member: int, saved: Arrays, policy: str) -> None:
+def copy_member(stacked: Tensors, member: int) -> Arrays:
+    return {name: on_host(tensor[member]).copy() for name, tensor in stacked.items()}
+
+
+def load_member(stacked: Tensors, member: int, saved: Arrays, policy: str) -> None:
     """Write one policy's arrays into its slices: all of them, or none if any does not fit."""
     for name in sorted(stacked.keys() | saved.keys()):
-        needed = stacked[name].shape[1:] if name in stacked else "absent"
+        needed = tuple(stacked[name].shape[1:]) if name in stacked else "absent"
         given = tuple(saved[name].shape) if name in saved else "absent"
         if needed != given:
             raise InputError(
                 f"The weights for policy '{policy}' do not fit its algorithm, networks or mean "
                 f"field: {name} is {given} there and {needed} here."
             )
-    for name, array in stacked.items():
-        array[member] = saved[name]
+    for name, tensor in stacked.items():
+        write(tensor[member], saved[name])

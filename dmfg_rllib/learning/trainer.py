@@ -1,6 +1,6 @@
 """Learning for one stack. When and what a policy learns depends on its own experience alone."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import torch
@@ -8,11 +8,12 @@ import torch
 from dmfg_rllib.errors import TrainingError
 from dmfg_rllib.learning.adam import StackedAdam
 from dmfg_rllib.learning.design import Arrays
+from dmfg_rllib.learning.devices import on_host
 from dmfg_rllib.learning.losses import Batch, losses
 from dmfg_rllib.learning.networks import StackedNetwork
 from dmfg_rllib.learning.plan import Group
 from dmfg_rllib.learning.replay import Fragment, Replay
-from dmfg_rllib.learning.stack import Stack, load_member
+from dmfg_rllib.learning.stack import Stack, copy_member, load_member
 from dmfg_rllib.randomness import draw_below, stream
 
 
@@ -31,27 +32,31 @@ class Trainer:
         self._batch_size = self.settings.batch_size * self._sharers
         self._capacity = replay_capacity(stack.group, rows_per_round)
         self.replay = Replay(stack.design, policies, self._capacity)
+        self._received: list[Fragment] = []
         self._keys = np.array(
             [stream(seed, policy, "replay").integers(2**63) for policy in stack.group.policies]
         )
         self._steps, self._updates = np.zeros((2, policies), np.int64)
         self._credit = np.zeros(policies)  # samples earned by acting, and not yet trained on
-        self._state: Arrays = {
-            "steps": self._steps,
-            "updates": self._updates,
-            "credit": self._credit,
-        }
+        counters = {"steps": self._steps, "updates": self._updates, "credit": self._credit}
+        self._state = {name: torch.from_numpy(array) for name, array in counters.items()}
 
         self._optimisers = {}
         for name, network in stack.networks.items():
-            adam = StackedAdam(network.trainable, network.head.lr, self.settings.grad_clip)
-            self._optimisers[name] = adam
+            adam = self._optimisers[name] = StackedAdam(network, self.settings.grad_clip)
             self._state |= {f"adam.{name}.{key}": array for key, array in adam.state.items()}
         self._target = None
         if online := stack.networks.get("q_network"):
-            self._target = StackedNetwork(online.head, online.input_shape, policies)
-            for name, weight in self._target.weights.items():
-                self._state[f"target.{name}"] = weight.requires_grad_(False).numpy()
+            self._target = StackedNetwork(online.head, online.input_shape, policies, stack.device)
+            self._state |= {f"target.{name}": each for name, each in self._target.weights.items()}
+
+    def receive(self, fragment: Fragment) -> None:
+        """Store it when it is next needed, which is while the next round is being played."""
+        self._received.append(fragment)
+
+    def _store_received(self) -> None:
+        while self._received:
+            self.store(self._received.pop(0))
 
     def store(self, fragment: Fragment) -> None:
         steps = self.replay.append(fragment)
@@ -60,6 +65,12 @@ class Trainer:
 
     def learn(self) -> Arrays:
         """Train on what has been earned. Returns sums by policy: updates, samples and losses."""
+        *_, sums = self.learning()
+        return sums
+
+    def learning(self) -> Iterator[Arrays]:
+        """The same a batch at a time, so that threads can take turns. It yields the sums so far."""
+        self._store_received()
         names = ("updates", "samples", *self._optimisers)
         sums = {name: np.zeros(len(self._steps)) for name in names}
         while len(members := np.flatnonzero(self._credit >= self._batch_size)):
@@ -70,8 +81,9 @@ class Trainer:
                     sums[name][members] += loss
                 sums["updates"][members] += 1
                 sums["samples"][members] += self._batch_size
+            yield sums
         self._anneal()
-        return sums
+        yield sums
 
     def _ages(self, members: np.ndarray) -> np.ndarray:
         """Q-learning draws from all that it has kept. An actor takes each step once, in order."""
@@ -86,16 +98,16 @@ class Trainer:
         target_q = None
         if self._target:
             due = members[self._updates[members] % self.settings.target_every == 0]
-            for name in self._target.weights:
-                self._state[f"target.{name}"][due] = self.stack.weights[f"q_network.{name}"][due]
+            self._target.copy_members(self.stack.networks["q_network"], due)
             target_q = self._target.select(members)
         with torch.enable_grad():
-            found = losses(self.stack.select(members), target_q, batch)
-            values = {name: loss.detach().numpy() for name, loss in found.items()}
+            found = losses(self.stack.select(members), target_q, batch.to(self.stack.device))
+            values = {name: on_host(loss) for name, loss in found.items()}
             self._check_finite(members, values)
             torch.stack(list(found.values())).sum().backward()
+        decay_steps = (self.settings.lr_decay_steps or np.inf) * self._sharers
         for optimiser in self._optimisers.values():
-            optimiser.step(members)
+            optimiser.step(members, lr_scale=1 / (1 + self._steps[members] / decay_steps))
         self._updates[members] += 1
         return values
 
@@ -116,19 +128,19 @@ class Trainer:
 
     def get_state(self, with_replay: bool = True) -> dict[str, Arrays]:
         """By policy ID, so that it restores into any other stacking."""
+        self._store_received()
         states = {}
         for member, policy in enumerate(self.stack.group.policies):
             if not self._steps[member]:  # all zero: a new run's first checkpoint stays small
                 continue
             rows = self.replay.get_state(member) if with_replay else {}
-            states[policy] = {
-                name: array[member, ...].copy() for name, array in self._state.items()
-            }
+            states[policy] = copy_member(self._state, member)
             states[policy] |= {f"replay.{name}": array for name, array in rows.items()}
         return states
 
     def set_state(self, states: Mapping[str, Arrays]) -> None:
         """Settings are no part of the state: a learning rate that has been changed stays so."""
+        self._received.clear()
         self.replay = Replay(self.stack.design, len(self._steps), self._capacity)
         for member, policy in enumerate(self.stack.group.policies):
             if policy not in states:

@@ -1,15 +1,15 @@
 """Vehicles scoring their options with their own policies."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
+from dmfg_rllib.learning.devices import on_host
 from dmfg_rllib.learning.policy import mean_of
-from dmfg_rllib.learning.sparse_layer import StackedRows
 from dmfg_rllib.learning.stack import Stack
+from dmfg_rllib.learning.stacked_rows import StackedRows
 from dmfg_rllib.ridepool.city import City
 from dmfg_rllib.ridepool.day import Day
 from dmfg_rllib.ridepool.events import DayLog
@@ -50,13 +50,15 @@ class Dispatcher:
         scores = myopic_scores(view.options, self._price)
         for stack in self._learners:
             settings = stack.design.learning
-            members, rows, real = _tiles(stack.group.seats, view.options)
+            rows, sizes = _options_of(stack.group.seats, view.options)
             worth = view.options.accepted[rows].astype(float)
             if day.batch + 1 < day.batches:
-                worth += settings.gamma * _values(stack, view, members, rows)
+                worth += settings.gamma * _values(stack, view, rows, sizes)
             if noise := 1 if explore and not stack.group.frozen else settings.execution_noise:
-                worth += noise * stack.temperature[members, 0] * rng.gumbel(size=rows.shape)
-            scores[rows[real]] = worth[real]
+                worth += (
+                    noise * stack.temperature.ravel().repeat(sizes) * rng.gumbel(size=rows.shape)
+                )
+            scores[rows] = worth
         return scores
 
     def play(self, day: Day, rng: np.random.Generator) -> DayLog:
@@ -69,35 +71,20 @@ class Dispatcher:
         return day.log()
 
 
-def _tiles(seats: np.ndarray, options: Options) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A stack's options, in tiles of one width that each belong to one policy.
-
-    Most vehicles have a few options and some have hundreds, so padding all to the longest would
-    multiply the work. Returns each tile's policy, its rows, and which of those are not padding.
-    Policies come in order, each at least once, since a vehicle can always accept nothing.
-    """
+def _options_of(seats: np.ndarray, options: Options) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of a stack's options, policy by policy, and how many each policy has."""
     per_vehicle = np.diff(options.first)[seats]
-    rows = _ranges(options.first[seats.ravel()], per_vehicle.ravel())
-    sizes = per_vehicle.sum(axis=1)
-    width = math.ceil(len(rows) / len(seats))
-    tiles = (sizes + width - 1) // width
-    members, ends = np.repeat(np.arange(len(seats)), tiles), sizes.cumsum()
-    in_policy = _ranges(np.zeros_like(tiles), tiles)[:, None] * width + np.arange(width)
-    places = (ends - sizes)[members, None] + in_policy
-    return members, rows.take(places, mode="clip"), places < ends[members, None]
-
-
-def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """`range(start, start + length)` for each pair, end to end."""
-    return np.arange(lengths.sum()) + np.repeat(starts + lengths - lengths.cumsum(), lengths)
+    starts, lengths = options.first[seats.ravel()], per_vehicle.ravel()
+    rows = np.arange(lengths.sum()) + np.repeat(starts + lengths - lengths.cumsum(), lengths)
+    return rows, per_vehicle.sum(axis=1, dtype=np.int64)
 
 
 @torch.no_grad()
-def _values(stack: Stack, view: View, members: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _values(stack: Stack, view: View, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """V in requests. It is the Q network's only output."""
-    policy, design = stack.select(members), stack.design
-    states = StackedRows(as_rows(view.states.take(rows, axis=0), design.algo), members, FEATURES)
+    policy, design = stack.select(stack.everyone, sizes), stack.design
+    states = StackedRows(as_rows(view.states.take(rows, axis=0), design.algo), FEATURES, sizes)
     last_mean = mean_of(view.counts, design.blocks).numpy().take(view.options.vehicle[rows], axis=0)
-    mean_field = policy.mean_field(states, torch.from_numpy(last_mean))
-    values = policy.networks["q_network"](states, mean_field).numpy()[..., 0]
+    mean_field = policy.mean_field(states, torch.from_numpy(last_mean).to(stack.device))
+    values = on_host(policy.networks["q_network"](states, mean_field))[..., 0]
     return values / design.learning.reward_scale

@@ -26,10 +26,12 @@ from dmfg_rllib.rllib.modules import PolicyModule
 from dmfg_rllib.rllib.results import Tally, game_results
 from dmfg_rllib.rllib.runners import Runners
 from dmfg_rllib.rllib.shards import LocalLearners, Shards
+from dmfg_rllib.rllib.threads import one_blas_thread
 from dmfg_rllib.runs.blueprint import Blueprint
 from dmfg_rllib.runs.checkpoint import Checkpoint, Manifest, Progress, commit, write_part
 from dmfg_rllib.runs.loading import borrowed_weights
 from dmfg_rllib.runs.request import continued_settings
+from dmfg_rllib.runs.settings import LIMITS
 from dmfg_rllib.runs.storage import Folder
 
 
@@ -47,7 +49,7 @@ class MeanFieldAlgorithm(Algorithm):
     def setup(self, config: MeanFieldConfig) -> None:
         self.blueprint = blueprint = Blueprint(config.to_settings())
         self.settings = settings = blueprint.settings
-        blueprint.require_memory(blueprint.driver_bytes())
+        blueprint.require_machine()
         self.config = config.describing(blueprint)
         self.callbacks = [cls() for cls in force_list(config.callbacks_class)]
         self.progress = Progress()
@@ -111,23 +113,21 @@ class MeanFieldAlgorithm(Algorithm):
 
     @property
     def finished(self) -> bool:
-        """Whether the run has had its `games` or its `minutes`."""
-        if self.settings.algo == "co":  # it has nothing to learn
-            return True
-        games, minutes = self.settings.games or float("inf"), self.settings.minutes or float("inf")
-        return self.progress.games >= games or self.progress.train_seconds >= 60 * minutes
+        """Whether the run has reached one of its limits."""
+        return self.progress.completes(self.settings)
 
     def step(self) -> dict[str, Any]:
         self.tick()
         before = self.progress.model_copy()
-        while not self.finished:
-            self.training_step()
-            self.tick()
-            if self.should_pause() or self._is_whole_iteration(before):
-                break
-        if self.finished:
-            self._learn()  # from the last round's steps
-        self.env_runner.module.assign(self.module.stacked_weights())
+        with one_blas_thread():
+            while not self.finished:
+                self.training_step()
+                self.tick()
+                if self.should_pause() or self._is_whole_iteration(before):
+                    break
+            if self.finished:
+                self._learn()  # from the last round's steps
+        self.env_runner.module.copy_from(self.module, self.learner_group.pool)
         self.progress.iterations += 1
         result = self._tally.report(self.module.stacks, before, self.progress)
         every = self.settings.evaluation.every
@@ -253,7 +253,7 @@ class MeanFieldAlgorithm(Algorithm):
             path = path.to_directory()
         checkpoint = Checkpoint.open(path)
         settings = continued_settings(
-            checkpoint, {"games": None} | changes, trust, "pass trust=True"
+            checkpoint, dict.fromkeys(LIMITS) | changes, trust, "pass trust=True"
         )
         return cls(
             cls.get_default_config().settings(settings.model_dump()), checkpoint=checkpoint.folder
@@ -265,9 +265,8 @@ class MeanFieldAlgorithm(Algorithm):
         settings, main = config.to_settings(), config.num_cpus_for_main_process
         actors = settings.runners + settings.shards
         cluster.require_cpus(main + actors, "one trial", settings.cluster_wait_seconds)
-        return PlacementGroupFactory(
-            [{"CPU": main}, *[{"CPU": 1}] * actors], config.placement_strategy
-        )
+        bundles = [{"CPU": main} | cluster.gpus_for(settings.device), *[{"CPU": 1}] * actors]
+        return PlacementGroupFactory(bundles, config.placement_strategy)
 
     def add_module(self, *args: Any, **kwargs: Any) -> None:
         self.module.add_module()

@@ -71,6 +71,15 @@ def require_free_cpus(needed: float, purpose: str, wait_seconds: float) -> None:
             )
 
 
+def gpus_for(device: str) -> dict[str, int]:
+    """What a task must ask Ray for, which hides the GPUs from one that does not."""
+    if device == "cpu":
+        return {}
+    if not ray.cluster_resources().get("GPU"):
+        raise InputError("device is 'cuda', but Ray finds no GPU. Set device=cpu.")
+    return {"GPU": 1}
+
+
 def _await_cpus(resources: Callable[[], dict[str, float]], needed: float, seconds: float) -> float:
     deadline = time.monotonic() + seconds
     while (cpus := resources().get("CPU", 0)) < needed and time.monotonic() < deadline:

@@ -13,8 +13,8 @@ from dmfg_rllib.rllib.env_runner import ArrayEnvRunner
 from dmfg_rllib.rllib.learner import StackLearner
 from dmfg_rllib.rllib.registry import registered
 from dmfg_rllib.runs.blueprint import Blueprint
-from dmfg_rllib.runs.settings import Layer, Settings, flatten, merge, resolve
-from dmfg_rllib.runs.yaml_input import as_layer
+from dmfg_rllib.runs.layers import Layer, as_layer, flatten, merge
+from dmfg_rllib.runs.settings import Settings, resolve
 
 # An attribute with this value takes the default for the game.
 AUTO = "auto"

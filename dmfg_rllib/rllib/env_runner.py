@@ -21,12 +21,14 @@ class ArrayEnvRunner(EnvRunner):
     def __init__(self, *, config: Any, blueprint: Blueprint, worker_index: int) -> None:
         super().__init__(config=config.unseeded(), worker_index=worker_index)
         self._blueprint = blueprint
-        self.module = PopulationModule(model_config={"groups": dict(enumerate(blueprint.groups))})
+        device = "cpu" if worker_index else blueprint.settings.device
+        groups = dict(enumerate(blueprint.groups))
+        self.module = PopulationModule(model_config={"groups": groups, "device": device})
 
     @cached_property
     def rollout(self) -> Playing:
         """Made on first use: a driver with remote runners may never play."""
-        game, count = self._blueprint.settings.game, self._blueprint.games_at_once
+        game, count = self._blueprint.practice_game, self._blueprint.games_at_once
         stacks = list(self.module.stacks.values())
         if isinstance(game, PlaysItself):
             return game.rollout(stacks, count)

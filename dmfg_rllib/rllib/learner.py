@@ -1,6 +1,7 @@
 """An RLlib Learner for some of the stacks: all of them in the driver, or one shard's."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from concurrent.futures import wait
 from typing import Any
 
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
@@ -9,7 +10,7 @@ from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.replay import Fragment
 from dmfg_rllib.learning.trainer import Trainer
 from dmfg_rllib.rllib.modules import PopulationModule
-from dmfg_rllib.rllib.threads import make_pool
+from dmfg_rllib.rllib.threads import make_pool, take_turns
 from dmfg_rllib.runs.blueprint import Blueprint
 from dmfg_rllib.runs.checkpoint import Part, write_part
 from dmfg_rllib.runs.storage import Folder
@@ -27,7 +28,8 @@ class StackLearner(TorchLearner):
     def build(self) -> None:
         blueprint, seed = self._blueprint, self._blueprint.settings.seed
         blueprint.require_memory(blueprint.learner_bytes(self._groups.values()), "A learner")
-        self._module = PopulationModule(model_config={"groups": self._groups})
+        device = blueprint.settings.device
+        self._module = PopulationModule(model_config={"groups": self._groups, "device": device})
         for stack in self.module.stacks.values():
             stack.initialise(seed)
         self.trainers = {
@@ -37,16 +39,13 @@ class StackLearner(TorchLearner):
         }
         self._is_built = True
 
-    def _each_trainer(self, work: Callable[[int, Trainer], Any]) -> dict[int, Any]:
-        results = self.pool.map(work, self.trainers, self.trainers.values())
-        return dict(zip(self.trainers, results, strict=True))
-
     def store(self, fragments: dict[int, Fragment]) -> None:
-        self._each_trainer(lambda at, trainer: trainer.store(fragments[at]))
+        for at, trainer in self.trainers.items():
+            trainer.receive(fragments[at])
 
     def update(self) -> dict[int, Arrays]:
         """Train each policy on as many samples as it has earned. Returns sums by stack."""
-        return self._each_trainer(lambda at, trainer: trainer.learn())
+        return take_turns(self.pool, {at: each.learning() for at, each in self.trainers.items()})
 
     def compute_loss_for_module(self, **kwargs: Any) -> None:
         raise NotImplementedError("Losses are computed for whole stacks; see learning.losses.")
@@ -65,11 +64,14 @@ class StackLearner(TorchLearner):
     def write_parts(self, folder: Folder) -> list[Part]:
         """Stack by stack, so that saving takes little memory."""
         with_replay = self._blueprint.settings.checkpoint.replay
-        parts = [
-            write_part(folder, "weights", at, stack.by_policy())
-            for at, stack in self.module.stacks.items()
-        ]
-        return parts + [
-            write_part(folder, "training", at, trainer.get_state(with_replay))
-            for at, trainer in self.trainers.items()
-        ]
+
+        def write(holds: str, at: int) -> Part:
+            if holds == "weights":
+                return write_part(folder, holds, at, self.module.stacks[at].by_policy())
+            return write_part(folder, holds, at, self.trainers[at].get_state(with_replay))
+
+        parts = [("weights", at) for at in self.module.stacks]
+        parts += [("training", at) for at in self.trainers]
+        writing = [self.pool.submit(write, *part) for part in parts]
+        wait(writing)  # for all: after a failure the folder is removed, and must stay so
+        return [each.result() for each in writing]

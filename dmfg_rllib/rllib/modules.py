@@ -1,6 +1,7 @@
 """Each policy as an RLModule, and all of them as one MultiRLModule over the stacks."""
 
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from torch import Tensor
 from dmfg_rllib.errors import unknown
 from dmfg_rllib.games.spaces import MASK_KEY, encode, has_mask
 from dmfg_rllib.learning.design import Arrays, Design
+from dmfg_rllib.learning.devices import on_host
 from dmfg_rllib.learning.networks import make_network
 from dmfg_rllib.learning.policy import Policy, mean_of, sharpen
 from dmfg_rllib.learning.stack import Stack
@@ -55,13 +57,15 @@ class PolicyModule(TorchRLModule):
         raw, space = batch[Columns.OBS], self.observation_space
         if has_mask(space):
             batch = {MASK_KEY: raw[MASK_KEY]} | batch
-        observations = torch.from_numpy(encode(space, unbatch(convert_to_numpy(raw))))
+        device = next(self.parameters()).device
+        observations = torch.from_numpy(encode(space, unbatch(convert_to_numpy(raw)))).to(device)
         observations = observations.reshape(len(observations), *self.design.kind.input_shape)
         nobody = np.zeros((len(observations), sum(self.design.blocks)), np.uint16)
         last_mean = batch.get("mean_field", mean_of(nobody, self.design.blocks))
-        last_mean = torch.as_tensor(last_mean, dtype=torch.float32)
-        forbidden = torch.as_tensor(batch[MASK_KEY]) == 0 if MASK_KEY in batch else None
-        policy = Policy(self.design, dict(self.named_children()), self.temperature)
+        last_mean = torch.as_tensor(last_mean, dtype=torch.float32, device=device)
+        mask = batch.get(MASK_KEY)
+        forbidden = None if mask is None else torch.as_tensor(mask, device=device) == 0
+        policy = Policy(self.design, dict(self.named_children()), self.temperature.to(device))
         outputs = {Columns.ACTION_DIST_INPUTS: policy.logits(observations, last_mean, forbidden)}
         if self.design.source == "predicted":
             outputs["mean_field_prediction"] = policy.predict(observations, last_mean)
@@ -78,7 +82,7 @@ class PolicyModule(TorchRLModule):
 
     def get_state(self, *args: Any, **kwargs: Any) -> Arrays:
         """A copy: RLlib's own would go on changing with the stack."""
-        return {name: value.numpy().copy() for name, value in self.state_dict().items()}
+        return {name: on_host(value).copy() for name, value in self.state_dict().items()}
 
     def set_state(self, state: Arrays) -> None:
         self.load_state_dict(
@@ -113,16 +117,23 @@ class _Views(Mapping[str, PolicyModule]):
 
 
 class PopulationModule(MultiRLModule):
-    """`model_config["groups"]` maps each stack's number to its group."""
+    """`model_config["groups"]` maps each stack's number to its group. `"device"` is optional."""
 
     def setup(self) -> None:
         self.framework = "torch"
-        self.stacks = {at: Stack(group) for at, group in self.model_config["groups"].items()}
+        groups, device = self.model_config["groups"], self.model_config.get("device", "cpu")
+        self.stacks = {at: Stack(group, device) for at, group in groups.items()}
         self._rl_modules = _Views(list(self.stacks.values()))
 
     def stacked_weights(self) -> dict[int, Arrays]:
-        """No copy: the form in which weights travel between learners and runners."""
-        return {at: stack.weights for at, stack in self.stacks.items()}
+        """The form in which weights travel between processes. On the CPU it is no copy."""
+        return {
+            at: {name: on_host(tensor) for name, tensor in stack.storage.items()}
+            for at, stack in self.stacks.items()
+        }
+
+    def copy_from(self, source: "PopulationModule", pool: Executor) -> None:
+        list(pool.map(lambda at: self.stacks[at].assign(source.stacks[at].storage), self.stacks))
 
     def assign(self, stacked: dict[int, Arrays]) -> None:
         for at, weights in stacked.items():

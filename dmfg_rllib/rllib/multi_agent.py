@@ -7,7 +7,8 @@ from ray.rllib.policy.policy import PolicySpec
 
 from dmfg_rllib.errors import InputError, unknown
 from dmfg_rllib.learning.plan import plan_policies
-from dmfg_rllib.runs.settings import Layer, Settings
+from dmfg_rllib.runs.layers import Layer
+from dmfg_rllib.runs.settings import Settings
 
 
 class _NoEpisode:

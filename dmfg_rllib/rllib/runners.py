@@ -66,15 +66,15 @@ class Runners(EnvRunnerGroup):
 
         The driver plays itself if it has no remote runner, or none that answers.
         """
-        weights, began = self._source.stacked_weights(), time.monotonic()
+        began = time.monotonic()
         asked = self._manager.healthy_actor_ids() or [0]
         to_start = max(games_left - sum(self._in_play[index] for index in asked), 0)
         shares = {index: (to_start + n) // len(asked) for n, index in enumerate(asked)}
         if 0 in shares:
-            self.local_env_runner.module.assign(weights)
+            self.local_env_runner.module.copy_from(self._source, pool)
             own = pool.submit(self.local_env_runner.sample, number=number, new_games=shares[0])
             return lambda: [self._note(0, own.result()), *self._collect([], began)]
-        shared = ray.put(weights)
+        shared = ray.put(self._source.stacked_weights())
         for index, share in shares.items():
             sample = self._manager.actors()[index].sample
             self._requests[index] = sample.remote(number=number, new_games=share, weights=shared)

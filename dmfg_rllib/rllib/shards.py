@@ -4,7 +4,9 @@ RLlib's own LearnerGroup gives every learner all modules and averages their grad
 when one dies. Both classes here keep `module` current in the driver, for acting and for users.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
 from typing import Any
 
 import ray
@@ -21,34 +23,49 @@ from dmfg_rllib.runs.blueprint import Blueprint
 State = Mapping[str, Mapping[str, Arrays]]
 
 
-class LocalLearners:
-    def __init__(self, config: Any, blueprint: Blueprint) -> None:
-        stacks = list(range(len(blueprint.groups)))
-        self._learner = StackLearner(config=config, blueprint=blueprint, stacks=stacks)
-        self._learner.build()
-        self.module: PopulationModule = self._learner.module
-        self.pool = self._learner.pool
+class Learners(ABC):
+    module: PopulationModule
+    pool: Executor  # the driver's threads
 
-    def foreach_learner(self, func: Callable[[StackLearner], Any]) -> list[Any]:
-        return [func(self._learner)]
+    @abstractmethod
+    def foreach_learner(self, func: Callable[[StackLearner], Any]) -> list[Any]: ...
+
+    @abstractmethod
+    def store(self, fragments: dict[int, Fragment]) -> None: ...
+
+    def _change(self, func: Callable[[StackLearner], Any]) -> list[Any]:
+        """Call something that changes weights."""
+        return self.foreach_learner(func)
 
     def get_weights(self, module_ids: list[str] | None = None) -> dict[str, Arrays]:
         return self.module.get_state(module_ids)
 
-    def store(self, fragments: dict[int, Fragment]) -> None:
-        self._learner.store(fragments)
-
     def update(self) -> dict[int, Arrays]:
-        return self._learner.update()
+        results = self._change(lambda learner: learner.update())
+        return {at: sums for result in results for at, sums in result.items()}
 
     def set_state(self, state: State) -> None:
-        self._learner.set_state(state)
+        self._change(lambda learner: learner.set_state(state))
 
     def shutdown(self) -> None:
         self.pool.shutdown()
 
 
-class Shards(LocalLearners):
+class LocalLearners(Learners):
+    def __init__(self, config: Any, blueprint: Blueprint) -> None:
+        stacks = list(range(len(blueprint.groups)))
+        self._learner = StackLearner(config=config, blueprint=blueprint, stacks=stacks)
+        self._learner.build()
+        self.module, self.pool = self._learner.module, self._learner.pool
+
+    def foreach_learner(self, func: Callable[[StackLearner], Any]) -> list[Any]:
+        return [func(self._learner)]
+
+    def store(self, fragments: dict[int, Fragment]) -> None:
+        self._learner.store(fragments)
+
+
+class Shards(Learners):
     def __init__(self, config: Any, blueprint: Blueprint) -> None:
         self.module = PopulationModule(model_config={"groups": dict(enumerate(blueprint.groups))})
         self.pool = make_pool(1)
@@ -91,7 +108,7 @@ class Shards(LocalLearners):
             ) from None
 
     def _change(self, func: Callable[[StackLearner], Any]) -> list[Any]:
-        """Call something that changes weights, and fetch the new ones."""
+        """It fetches the new weights too."""
         answers = self.foreach_learner(
             lambda learner: (func(learner), learner.module.stacked_weights())
         )
@@ -103,13 +120,6 @@ class Shards(LocalLearners):
         for actor, stacks in zip(self.actors, self._stacks, strict=True):
             own = {at: fragments[at].packed() for at in stacks if at in fragments}
             self._storing.append(actor.store.remote(own))
-
-    def update(self) -> dict[int, Arrays]:
-        results = self._change(lambda learner: learner.update())
-        return {at: sums for result in results for at, sums in result.items()}
-
-    def set_state(self, state: State) -> None:
-        self._change(lambda learner: learner.set_state(state))
 
     def shutdown(self) -> None:
         super().shutdown()

@@ -10,6 +10,7 @@ import psutil
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.games.neighbourhood import Neighbourhood
 from dmfg_rllib.learning.design import Design, Head
+from dmfg_rllib.learning.devices import require_device
 from dmfg_rllib.learning.networks import make_checked
 from dmfg_rllib.learning.plan import Group, plan_groups, plan_policies
 from dmfg_rllib.learning.trainer import replay_capacity
@@ -21,6 +22,7 @@ class Blueprint:
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.spec = settings, settings.game.spec
+        self.practice_game = settings.practice_game()
         self.policies = plan_policies(self.spec, settings.algo, settings.learning, settings.agents)
         for algo in {plan.algo for plan in self.policies.values()} - set(settings.game.algorithms):
             choices = ", ".join(settings.game.algorithms)
@@ -31,6 +33,14 @@ class Blueprint:
             raise InputError(
                 f"shards is {settings.shards}, above the {len(self.policies)} policies."
             )
+        if settings.shards and settings.device != "cpu":
+            raise InputError("Shards learn on the CPU. Set shards=0 to use a GPU, or device=cpu.")
+        if (
+            settings.agent_steps
+            and all(plan.frozen for plan in self.policies.values())
+            and settings.algo != "co"
+        ):
+            raise InputError("agent_steps counts the steps of learners, and all agents are frozen.")
         self.groups = plan_groups(
             self.spec, settings.mean_field.pooled, self.policies, settings.shards
         )
@@ -52,7 +62,7 @@ class Blueprint:
 
     def runner_bytes(self) -> int:
         rows = len(self.spec.agents) * (self.settings.round_steps + 1)
-        per_game = self.settings.game.bytes_per_game() + 3 * rows * self._row_bytes()
+        per_game = self.practice_game.bytes_per_game() + 3 * rows * self._row_bytes()
         return self.weight_bytes(self.groups) + self.games_at_once * per_game
 
     def learner_bytes(self, groups: Iterable[Group]) -> int:
@@ -73,6 +83,12 @@ class Blueprint:
     def driver_bytes(self) -> int:
         learning = self.weight_bytes if self.settings.shards else self.learner_bytes
         return self.runner_bytes() + learning(self.groups)
+
+    def require_machine(self) -> None:
+        """Refuse a run whose driver this machine cannot hold."""
+        # A GPU holds the learner's five copies of the weights, and the runner's.
+        require_device(self.settings.device, 6 * self.weight_bytes(self.groups))
+        self.require_memory(self.driver_bytes())
 
     def require_memory(self, needed: int, who: str = "This run") -> None:
         if needed > (available := _available_memory()):

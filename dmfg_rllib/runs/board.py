@@ -2,7 +2,9 @@
 
 import io
 import math
+import tempfile
 import time
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -10,8 +12,10 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboardX import summary
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 
-from dmfg_rllib.runs.settings import flatten
+from dmfg_rllib.runs.layers import flatten
 from dmfg_rllib.runs.storage import Folder
+
+_EVENTS = "events.out.tfevents."
 
 
 class Board:
@@ -22,7 +26,7 @@ class Board:
 
     def __init__(self, run: Folder, from_step: int) -> None:
         # TensorBoard reads files in the order of their names.
-        self._run, self._name = run, f"events.out.tfevents.{time.time():.6f}"
+        self._run, self._name = run, f"{_EVENTS}{time.time():.6f}"
         self._file: BinaryIO = (run.path / self._name).open("xb") if run.path else io.BytesIO()
         self._records = RecordWriter(self._file)
         self._add(file_version="brain.Event:2")
@@ -49,3 +53,18 @@ class Board:
     def close(self) -> None:
         self.publish()
         self._file.close()
+
+
+def read_curves(run: Folder) -> dict[str, list[tuple[int, float]]]:
+    """(agent-steps, value) by tag, as TensorBoard shows them."""
+    from tensorboard.backend.event_processing.event_accumulator import SCALARS, EventAccumulator
+
+    with tempfile.TemporaryDirectory() as copy:  # it cannot read every storage URI
+        for name in run.names():
+            if name.startswith(_EVENTS):
+                Path(copy, name).write_bytes(run.read(name))
+        events = EventAccumulator(copy, size_guidance={SCALARS: 0}).Reload()
+    return {
+        tag: [(point.step, point.value) for point in events.Scalars(tag)]
+        for tag in events.Tags()[SCALARS]
+    }

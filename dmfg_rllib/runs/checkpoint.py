@@ -5,6 +5,7 @@ checkpoint is executed. docs/runs.md describes the format.
 """
 
 import json
+import math
 import os
 import zlib
 from collections.abc import Iterator, Mapping
@@ -36,6 +37,17 @@ class Progress(BaseModel):
     agent_steps: int = 0
     samples_trained: int = 0
     train_seconds: float = 0.0
+
+    def share_of(self, settings: Settings) -> float:
+        """How far the run has come towards its nearest limit."""
+        return max(
+            self.games / (settings.games or math.inf),
+            self.agent_steps / (settings.agent_steps or math.inf),
+            self.train_seconds / (60 * (settings.minutes or math.inf)),
+        )
+
+    def completes(self, settings: Settings) -> bool:
+        return self.share_of(settings) >= 1 or settings.algo == "co"  # it has nothing to learn
 
 
 class Part(BaseModel):
@@ -115,13 +127,19 @@ class Checkpoint:
         self.settings, self.spec = self.manifest.settings, self.manifest.spec
 
     @staticmethod
-    def open(location: str | os.PathLike[str] | Folder) -> "Checkpoint":
+    def find(run: Folder) -> "Checkpoint | None":
         """A run's newest checkpoint, or the checkpoint folder itself."""
+        for folder in (run, *reversed(numbered(run).values())):
+            if MANIFEST in folder.names():
+                return Checkpoint(folder)
+        return None
+
+    @staticmethod
+    def open(location: str | os.PathLike[str] | Folder) -> "Checkpoint":
         run = Folder.at(location)
         try:
-            for folder in (run, *reversed(numbered(run).values())):
-                if MANIFEST in folder.names():
-                    return Checkpoint(folder)
+            if checkpoint := Checkpoint.find(run):
+                return checkpoint
             reason = "it holds no finished checkpoint" if run.names() else "it is missing or empty"
         except OSError as error:
             reason = error.strerror or str(error)

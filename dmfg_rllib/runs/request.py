@@ -2,22 +2,37 @@
 
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.runs.checkpoint import Checkpoint
-from dmfg_rllib.runs.settings import Layer, Settings, flatten, merge, resolve
-from dmfg_rllib.runs.yaml_input import as_layer
+from dmfg_rllib.runs.layers import Layer, as_layer, flatten, merge
+from dmfg_rllib.runs.settings import LIMITS, Settings, resolve
 from dmfg_rllib.validation import validate
 
 # What may differ when a run continues: its length, its resources and its outputs.
 _MAY_CHANGE = (
-    *("games", "minutes", "threads", "runners", "shards", "cluster_wait_seconds"),
+    *LIMITS,
+    *("device", "threads", "runners", "shards", "cluster_wait_seconds"),
     *("iteration_rounds", "checkpoint", "evaluation"),
 )
 
 
 def new_settings(layer: Layer) -> Settings:
     settings = resolve(layer)
-    if settings.games is None and settings.minutes is None:
+    if not any(getattr(settings, limit) for limit in LIMITS):
         return settings.model_copy(update=settings.game.default_length())
     return settings
+
+
+def fixed_settings(settings: Settings) -> Layer:
+    """Those that cannot change in the course of a run, by dotted key."""
+    values = flatten(settings.as_data())
+    return {key: value for key, value in values if key.split(".")[0] not in _MAY_CHANGE}
+
+
+def fixed_difference(saved: Settings, asked: Settings) -> str | None:
+    before, after = fixed_settings(saved), fixed_settings(asked)
+    for key in sorted(before.keys() | after.keys()):
+        if (old := before.get(key)) != (new := after.get(key)) and {} not in (old, new):
+            return f"{key} = {new}: the run has {old}"
+    return None
 
 
 def continued_settings(
@@ -25,8 +40,8 @@ def continued_settings(
 ) -> Settings:
     """The saved settings with `changes`. Code that `changes` passes again needs no trust."""
     saved, changes = checkpoint.settings.as_data(), as_layer(changes)
-    if changes.keys() & {"games", "minutes"}:
-        changes = {"games": None, "minutes": None} | changes
+    if changes.keys() & LIMITS:
+        changes = dict.fromkeys(LIMITS) | changes
     passed = [value for _, value in flatten(changes)]
     if (name := changes.get("game", {}).get("name")) is not None:
         named = {key: changes["game"][key] for key in ("name", "rules") if key in changes["game"]}
@@ -38,13 +53,11 @@ def continued_settings(
         if saved["game"]["name"] == "finite" != name:
             changes = merge(changes, {"game": {"name": "finite", "rules": name}})
     settings = validate(Settings, merge(saved, changes))
-    before, after = dict(flatten(saved)), dict(flatten(settings.as_data()))
-    for key in sorted(before.keys() | after.keys()):
-        if before.get(key) != after.get(key) and key.split(".")[0] not in _MAY_CHANGE:
-            raise InputError(
-                f"Cannot resume with {key} = {after.get(key)}: the run has {before.get(key)}. "
-                "To start a new run from its weights, set agents.*.weights_from."
-            )
+    if difference := fixed_difference(checkpoint.settings, settings):
+        raise InputError(
+            f"Cannot resume with {difference}. "
+            "To start a new run from its weights, set agents.*.weights_from."
+        )
     if not trust:
         code = settings.named_code() | {
             each

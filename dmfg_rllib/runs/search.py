@@ -9,8 +9,9 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.runs.blueprint import Blueprint
-from dmfg_rllib.runs.settings import Layer, Settings, flatten, merge, resolve
-from dmfg_rllib.runs.yaml_input import as_layer, read_yaml
+from dmfg_rllib.runs.layers import Layer, as_layer, flatten, merge
+from dmfg_rllib.runs.settings import LIMITS, Settings, resolve
+from dmfg_rllib.runs.yaml_input import read_yaml
 from dmfg_rllib.section import AnyCase, Section
 from dmfg_rllib.validation import validate
 
@@ -95,7 +96,7 @@ def read_search(path: Path) -> Search:
         "iteration_rounds": 64,
         "evaluation": {"opponents": opponents * (tune.metric != "reward")},
     }
-    trial = merge(defaults, given, {"games": None, "minutes": None, "evaluation": {"every": 1}})
+    trial = merge(defaults, given, dict.fromkeys(LIMITS), {"evaluation": {"every": 1}})
     search = Search(given, tune, trial)
     _check(search)
     return search
@@ -112,7 +113,7 @@ def _check(search: Search) -> None:
             "tune.scheduler 'pbt' does its own searching; use it with 'random' or 'grid'."
         )
     for key, dimension in tune.space.items():
-        if key in ("games", "minutes") or key.startswith(("evaluation", "checkpoint")):
+        if key in LIMITS or key.startswith(("evaluation", "checkpoint")):
             raise InputError(
                 f"'{key}' cannot be searched: tune.reports sets the length of a trial."
             )

@@ -1,7 +1,6 @@
 """All the settings of a run, and how layers of them resolve into one."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, SerializeAsAny
 
@@ -11,10 +10,12 @@ from dmfg_rllib.games.batch import GameSettings
 from dmfg_rllib.games.neighbourhood import AgentName, MeanFieldSettings
 from dmfg_rllib.learning.plan import AgentSettings
 from dmfg_rllib.learning.settings import AlgorithmName, LearningSettings
-from dmfg_rllib.section import Code, Section
+from dmfg_rllib.runs.layers import Layer, merge
+from dmfg_rllib.section import AnyCase, Code, Section
 from dmfg_rllib.validation import validate
 
-Layer = dict[str, Any]
+# A run stops at whichever of these it reaches first.
+LIMITS = ("games", "agent_steps", "minutes")
 
 
 class CheckpointSettings(Section):
@@ -48,22 +49,30 @@ def game_settings(data: Any) -> GameSettings:
 
 class Settings(Section):
     game: Annotated[SerializeAsAny[GameSettings], BeforeValidator(game_settings)]
+    preset: Annotated[Literal["paper"] | None, AnyCase] = None
+    """`paper`: train on the game itself, with none of its default `practice.` settings."""
+    practice: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """Any of the `game.` settings, for training only. Matches are played under `game.` itself."""
     algo: AlgorithmName = "dmfg-ql"
     """`dmfg-ql`, `dmfg-ac`, `mfq`, `mfac` or `il`; for ride-pool also `neuradp` or `co`."""
     seed: int = Field(0, ge=0, lt=2**63)
     """One seed gives one result, for the same settings and the same number of rounds."""
     games: int | None = Field(None, ge=1)
-    """Stop after this many games. With neither limit, `dmfg train` plays 2,000 of a grid game."""
+    """Stop after this many games. With no limit at all, `dmfg train` plays 2,000 of a grid game."""
+    agent_steps: int | None = Field(None, ge=1)
+    """Stop after the round in which the learners have taken this many steps in all."""
     minutes: float | None = Field(None, gt=0)
     """Stop after this much training time."""
     games_at_once: int = Field(32, ge=1, le=65_536)
-    """Games that each runner plays side by side. Large populations get fewer by default."""
+    """Games that each runner plays side by side. With `auto`, or unset, fewer in a crowd."""
     round_steps: int = Field(16, ge=1, le=10_000)
     """Steps of each game in one round. Agents act on new weights after each round."""
     iteration_rounds: int = Field(8, ge=1)
     """Rounds in one iteration: one `Algorithm.train()`, and one point in TensorBoard."""
     threads: int | None = Field(None, ge=1, le=1024)
     """Threads that play and learn; results do not depend on it. By default one for each CPU."""
+    device: Annotated[Literal["cpu", "cuda"], AnyCase] = "cpu"
+    """Where the driver learns and acts. Games, replay and remote runners stay on the CPU."""
     runners: int = Field(0, ge=0)
     """Remote env runners, on one CPU each. With 0 the games run in the driver."""
     shards: int = Field(0, ge=0)
@@ -76,6 +85,17 @@ class Settings(Section):
     """Other settings for some agents, by agent, kind, team, type or a pattern like `red_1*`."""
     evaluation: EvaluationSettings = EvaluationSettings()
     checkpoint: CheckpointSettings = CheckpointSettings()
+
+    def practice_game(self) -> GameSettings:
+        """The game as it is played in training."""
+        if not self.practice:
+            return self.game
+        game = validate(type(self.game), self.game.model_dump() | self.practice, under="practice")
+        if game.name != self.game.name or game.code != self.game.code:
+            raise InputError("`practice.` can change a game's settings, but not the game.")
+        if difference := game.spec.difference(self.game.spec):
+            raise InputError(f"`practice.` must keep the game's agents and spaces: {difference}.")
+        return game
 
     def as_data(self) -> Layer:
         """Plain data, for YAML and JSON. Code appears by name."""
@@ -91,36 +111,22 @@ class Settings(Section):
         return {name for name in names if isinstance(name, str)}
 
 
-def merge(*layers: Layer) -> Layer:
-    """Later layers win, key by key."""
-    merged: Layer = {}
-    for layer in layers:
-        for key, value in layer.items():
-            if isinstance(value, dict):
-                below = merged.get(key)
-                value = merge(below if isinstance(below, dict) else {}, value)
-            merged[key] = value
-    return merged
-
-
-def flatten(layer: Layer, separator: str = ".", prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in layer.items():
-        if isinstance(value, dict) and value:
-            yield from flatten(value, separator, f"{prefix}{key}{separator}")
-        else:
-            yield f"{prefix}{key}", value
-
-
 def resolve(*layers: Layer) -> Settings:
     """The layers, over the defaults for this game and this many agents."""
     given = merge(*layers)
+    for section, key in ((given, "games_at_once"), (given.get("learning"), "replay_size")):
+        if isinstance(section, dict) and section.get(key) == "auto":
+            del section[key]
     unresolved = validate(Settings, {"game": {}} | given)
     game = unresolved.game.settled()
     agents = len(game.spec.agents)
     by_size = {
-        "games_at_once": min(max(6400 // agents, 8), 32),
-        "learning": {"replay_size": min(max(2**22 // agents, 1024), 16_384)},
+        "games_at_once": min(max(6400 // agents, 16), game.most_at_once),
+        "learning": {"replay_size": min(max(2**21 // agents, 1024), 16_384)},
     }
-    return validate(
-        Settings, merge(by_size, game.defaults(unresolved.algo), given) | {"game": game}
-    )
+    defaults = merge(by_size, game.defaults(unresolved.algo))
+    if unresolved.preset == "paper":
+        defaults.pop("practice", None)
+    if "lr" in unresolved.learning.model_fields_set:
+        defaults["learning"].pop("lr_decay_steps", None)
+    return validate(Settings, merge(defaults, given) | {"game": game})

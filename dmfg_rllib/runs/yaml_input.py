@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.runs.settings import Layer, merge
+from dmfg_rllib.runs.layers import Layer, merge, nest
 from dmfg_rllib.runs.storage import Folder
 
 
@@ -44,20 +44,6 @@ def _parse(text: str | bytes, origin: str) -> Any:
         raise InputError(f"{origin} is not valid YAML{line}: {error.problem}.") from None
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{origin} is not valid YAML in UTF-8: {error}") from None
-
-
-def nest(key: str, value: Any) -> Layer:
-    """`a.b = 1` as {a: {b: 1}}. `game: NAME` is short for `game.name: NAME`."""
-    if key == "game" and not isinstance(value, dict):
-        key = "game.name"
-    for part in reversed(key.split(".")):
-        value = {part: value}
-    return value
-
-
-def as_layer(data: dict) -> Layer:
-    """Settings whose top-level keys may be dotted."""
-    return merge(*(nest(str(key), value) for key, value in data.items()))
 
 
 def as_yaml(data: Any) -> bytes:

@@ -1,6 +1,7 @@
 """The fixed workload under each algorithm, beside stock RLlib: `python speed.py`.
 
-It takes about ten minutes, and needs an idle machine.
+It takes about ten minutes, and needs an idle machine. `python speed.py N` instead repeats the
+headline comparison N times, since a machine's speed drifts from minute to minute.
 """
 
 import json
@@ -54,6 +55,15 @@ def seconds_to_first_step(out, **variables):
     return seconds
 
 
+def headline(folder, repeats):
+    def row(repeat):
+        base, ours = stock("dqn")["rate"], train(WORKLOAD, folder / str(repeat))["rate"]
+        return [f"{base:,.0f}", f"{ours:,.0f}", f"{ours / base:.0f} x"]
+
+    seconds_to_first_step(folder / "compiling")
+    print_table(["Stock RLlib DQN", "dmfg-ql", "Ratio"], map(row, range(repeats)))
+
+
 def main(folder):
     cold = seconds_to_first_step(folder / "cold", NUMBA_CACHE_DIR=str(folder / "cache"))
     warm = seconds_to_first_step(folder / "warm", NUMBA_CACHE_DIR=str(folder / "cache"))
@@ -87,4 +97,7 @@ def main(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        if sys.argv[1:]:
+            headline(Path(scratch), int(sys.argv[1]))
+        else:
+            main(Path(scratch))

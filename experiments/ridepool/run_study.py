@@ -18,10 +18,10 @@ from dmfg_rllib.ridepool.checker import violations
 from dmfg_rllib.ridepool.metrics import measure
 from dmfg_rllib.rllib.training import train
 from dmfg_rllib.runs.checkpoint import Checkpoint
+from dmfg_rllib.runs.layers import Layer, as_layer, merge, nest
 from dmfg_rllib.runs.request import continued_settings, new_settings
-from dmfg_rllib.runs.settings import Layer, merge
 from dmfg_rllib.runs.storage import Folder
-from dmfg_rllib.runs.yaml_input import as_layer, nest, read_yaml
+from dmfg_rllib.runs.yaml_input import read_yaml
 
 AXES = ("vehicles", "pickup_limit", "capacity")
 

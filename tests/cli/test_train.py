@@ -103,6 +103,12 @@ def test_options_beat_assignments_which_beat_the_file(tmp_path, monkeypatch):
         ("battle --set game.map_size=4000", "limit is 65,535"),
         ("battle --set shards=51", "50 policies"),
         ("battle --set agents.red.weights_from=nowhere", "no run at nowhere"),
+        ("battle --set practice.start=sideways", "practice.start"),
+        ("battle --set practice.map_size=40", "must keep the game's agents"),
+        ("battle --set practice.name=gather", "not the game"),
+        ("battle --set device=gpu", "'cpu' or 'cuda'"),
+        ("battle --set device=cuda --set shards=1", "Shards learn on the CPU"),
+        ("battle --set agent_steps=9 --set agents.*.frozen=true", "all agents are frozen"),
         ("missing.yaml", "Cannot read missing.yaml"),
     ],
 )
@@ -110,6 +116,24 @@ def test_bad_input_names_its_cause_and_leaves_nothing(words, message, tmp_path):
     answer = dmfg("train", *words.split(), "--out", tmp_path / "run")
     assert (answer.status, message in answer.err) == (2, True), answer.err
     assert not (tmp_path / "run").exists()
+
+
+def test_a_gpu_that_is_not_there_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    answer = dmfg("train", "battle", "--set", "device=CUDA", "--out", tmp_path / "run")
+    assert (answer.status, "GPU. Set device=cpu" in answer.err) == (2, True), answer.err
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_run_practises_on_short_games_stops_at_its_steps_and_is_judged_on_long_ones(tmp_path):
+    words = ["--set", "practice.max_steps=3", "--set", "agent_steps=1000"]
+    assert dmfg("train", "battle", *TINY, *words, "--out", tmp_path).status == 0
+    done = summary(tmp_path)
+    assert done["game_steps"] == 3 * done["games"]
+    assert 1000 <= done["agent_steps"] < 1000 + 4 * 16 * 6
+    # 20 steps at -0.005 each, for a bot that stands still and is never killed.
+    match = dmfg("evaluate", tmp_path, "toys:stand_still", "--games", 2, "--json").json
+    assert match["opponents"][0]["opponent_reward"] == pytest.approx(-0.1)
 
 
 def test_more_cpus_than_exist_are_refused(tmp_path):
@@ -138,7 +162,7 @@ def test_a_run_is_never_overwritten_or_changed_or_written_twice(tiny_run):
     before = {file: file.read_bytes() for file in tiny_run.rglob("*") if file.is_file()}
     train = ["train", "battle", "--out", tiny_run]
     assert "never overwritten" in dmfg(*train).err
-    assert "the run has 0.001" in dmfg(*train, "--resume", "--set", "learning.lr=0.5").err
+    assert "the run has 0.003" in dmfg(*train, "--resume", "--set", "learning.lr=0.5").err
     assert (
         "game is battle, not gather" in dmfg("train", "gather", "--out", tiny_run, "--resume").err
     )

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from magent2.environments import battle_v4, combined_arms_v6
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
@@ -197,6 +199,24 @@ def test_every_battle_map_size_places_all_its_agents():
         assert sum(map(world.get_num, world.get_handles())) == len(games.spec.agents)
 
 
+@given(
+    seed=st.integers(0, 10**6), size=st.integers(12, 40), start=st.sampled_from(["loose", "varied"])
+)
+def test_a_varied_start_gives_each_agent_a_cell_of_its_own_inside_the_wall(seed, size, start):
+    game = BattleSettings(name="battle", map_size=size, start=start)
+    _, places = game.layout(np.random.default_rng(seed))
+    assert len(np.unique(places, axis=0)) == len(game.spec.agents)
+    assert 1 <= places.min() <= places.max() <= size - 2
+
+
+def test_a_third_of_varied_starts_are_the_standard_one():
+    rng, varied = np.random.default_rng(0), BattleSettings(name="battle", start="varied")
+    starts = [varied.layout(rng)[1].tobytes() for _ in range(300)]
+    standard = starts.count(BattleSettings(name="battle").layout(rng)[1].tobytes())
+    assert 75 < standard < 125
+    assert len(set(starts)) == 300 - standard + 1
+
+
 def test_an_action_out_of_range_never_reaches_the_engine():
     games, _ = placed(BattleSettings, [(5, 5), (6, 5)], team_size=1)
     with pytest.raises(ValueError, match="outside"):
@@ -221,3 +241,23 @@ class TestScripted:
     def test_moves_at_random_when_it_sees_no_enemy(self):
         games, step = placed(BattleSettings, [(5, 5), (20, 20)], team_size=1)
         assert self.choices(games, step) == set(range(13))
+
+
+@pytest.mark.parametrize("name", ["battle", "combined-arms", "gather", "tiger-deer"])
+def test_our_views_equal_the_engines(name):
+    plain = game_settings({"name": name, "max_steps": 60})
+    ours, engines = (
+        plain.build(3),
+        game_settings(plain.model_dump() | {"extra_features": True}).build(3),
+    )
+    steps = [games.begin([1, 2]) for games in (ours, engines)]
+    bot, rng, depth = plain.scripted(), np.random.default_rng(0), plain.channels()[0]
+    for seed in range(90):
+        for game, seat in np.argwhere(steps[0].acting)[seed % 3 :: 3]:
+            theirs = engines.observation(steps[1], game, seat)[..., :depth]
+            np.testing.assert_array_equal(ours.observation(steps[0], game, seat), theirs)
+        np.testing.assert_array_equal(ours.health(0), engines.health(0))
+        actions = bot.act(steps[0], steps[0].acting, rng)
+        seeds = [] if ours.running.all() or seed < 5 else [seed]
+        steps = [games.step(actions, seeds) for games in (ours, engines)]
+    assert not ours.alive.all()

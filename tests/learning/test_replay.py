@@ -51,11 +51,11 @@ def test_targets_end_at_a_death_and_bootstrap_through_a_time_limit(
     actions, terminal = [0, 1, 0, NO_ACTION, 1, 1, NO_ACTION], [0, 0, 0, 1, 0, 0, 0]
     memory.append(fragment([7], np.eye(INPUTS)[:7], actions, [99, 1, 2, 4, 99, 8, 16], terminal))
     batch = memory.batch(np.array([0]), np.array([[4, 3, 2, 1, 0]]))
-    assert batch.now.observations.dense.argmax(-1).tolist() == [[0, 1, 2, 4, 5]]
+    assert batch.now.observations.dense("cpu").argmax(-1).tolist() == [[0, 1, 2, 4, 5]]
     assert batch.action.tolist() == [[0, 1, 0, 1, 1]]
     assert batch.reward.tolist() == [rewards]
     assert batch.discount.tolist() == [discounts]
-    assert batch.later.observations.dense.argmax(-1).tolist() == [landings]
+    assert batch.later.observations.dense("cpu").argmax(-1).tolist() == [landings]
     assert batch.now.last_mean[0, :, 0].tolist() == pytest.approx([0, 0.1, 0.2, 0.4, 0.5])
     assert batch.mean[0, :, 0].tolist() == pytest.approx([0.1, 0.2, 0.3, 0.5, 0.6])
     assert batch.later.last_mean[0, :, 0].tolist() == pytest.approx(np.divide(landings, 10))
@@ -86,10 +86,10 @@ def test_it_holds_what_a_list_would_through_wrapping_growing_and_saving(seed, ca
             if steps:
                 batch = each.batch(np.array([policy]), np.arange(len(steps))[None])
                 np.testing.assert_array_equal(
-                    batch.now.observations.dense[0], [kept[n][0] for n in steps]
+                    batch.now.observations.dense("cpu")[0], [kept[n][0] for n in steps]
                 )
                 np.testing.assert_array_equal(
-                    batch.later.observations.dense[0], [kept[n + 1][0] for n in steps]
+                    batch.later.observations.dense("cpu")[0], [kept[n + 1][0] for n in steps]
                 )
 
 

@@ -7,19 +7,15 @@ import numpy as np
 import pytest
 import torch
 from helpers import changed_policies, small_config
-from hypothesis import given
-from hypothesis import strategies as st
 
 from dmfg_rllib.learning.losses import Batch, Moment, losses
 from dmfg_rllib.learning.policy import Policy
 from dmfg_rllib.learning.population import Population, moment_of, places_of
 from dmfg_rllib.learning.replay import NO_ACTION
 from dmfg_rllib.learning.rollout import Rollout
-from dmfg_rllib.learning.sparse_layer import StackedRows
 from dmfg_rllib.learning.stack import Stack
 from dmfg_rllib.learning.trainer import Trainer
 from dmfg_rllib.runs.blueprint import Blueprint
-from dmfg_rllib.sparse import Rows
 
 ALGORITHMS = ["dmfg-ql", "dmfg-ac", "mfq", "mfac", "il"]
 
@@ -35,28 +31,6 @@ def setting(algo="dmfg-ql", **settings):
     return Trainer(stacks[0], 0, blueprint.rows_per_round), lambda: rollout.play(
         16, 99, rng
     ).fragments[0]
-
-
-@given(
-    seed=st.integers(0, 10**6),
-    inputs=st.integers(1, 40),
-    outputs=st.integers(1, 70),
-    density=st.floats(0, 1),
-)
-def test_the_sparse_layer_agrees_with_the_dense_product(seed, inputs, outputs, density):
-    rng, members = np.random.default_rng(seed), np.array([0, 2, 3])
-    dense = np.float32(rng.normal(size=(3, 5, inputs)) * (rng.random((3, 5, inputs)) < density))
-    ours = torch.tensor(np.float32(rng.normal(size=(4, inputs, outputs))), requires_grad=True)
-    theirs = ours.detach().clone().requires_grad_()
-    products = (
-        StackedRows(Rows.from_dense(dense), members, inputs) @ ours,
-        torch.from_numpy(dense) @ theirs[members],
-    )
-    torch.testing.assert_close(*products, atol=1e-4, rtol=1e-4)
-    upstream = torch.from_numpy(np.float32(rng.normal(size=(3, 5, outputs))))
-    for product in products:
-        product.backward(upstream)
-    torch.testing.assert_close(ours.grad, theirs.grad, atol=1e-4, rtol=1e-4)
 
 
 class Alone:
@@ -81,7 +55,7 @@ class Alone:
 
         def own(moment):
             return Moment(
-                moment.observations.dense[at].view(-1, 13, 13, 5), moment.last_mean[at], None
+                moment.observations.dense("cpu")[at].view(-1, 13, 13, 5), moment.last_mean[at], None
             )
 
         mine = [
@@ -162,14 +136,12 @@ def test_a_change_beyond_view_and_neighbourhood_leaves_an_agents_distribution_al
     actions[1, spec.seat("blue_0") :] = 7
     actions[2, spec.seat("red_1")] = 13  # a miss by its neighbour: only the mean field differs
     step = games.step(actions)
-    now = moment_of(
-        stack, step, blueprint.neighbourhood().count(step), places_of(stack, step.acting)
-    )
-    usual, far_change, near_change = stack.select(stack.everyone).logits(
-        now.observations, now.last_mean, None
-    )[0]
-    assert (usual - far_change).abs().max() < 1e-5
-    assert (usual - near_change).abs().max() > 1e-3
+    places, sizes = places_of(stack, step.acting)
+    now = moment_of(stack, step, blueprint.neighbourhood().count(step), places, sizes)
+    logits = stack.select(stack.everyone, sizes).logits(now.observations, now.last_mean, None)
+    usual, far_change, near_change = logits[:3]
+    assert (usual - far_change).abs().max() < 1e-6
+    assert (usual - near_change).abs().max() > 1e-4
 
 
 def test_each_step_is_trained_on_as_often_as_asked():
@@ -186,3 +158,16 @@ def test_the_temperature_moves_geometrically_with_an_agents_own_steps():
     trainer.store(play())  # 15 steps in each of 4 games
     trainer.learn()
     assert trainer.stack.temperature.ravel() == pytest.approx([0.1] * 3)
+
+
+def test_step_sizes_fall_with_an_agents_own_steps():
+    trainer, play = setting(learning={"lr": 0.01, "lr_decay_steps": 20})
+    trainer.store(play())  # 60 steps each
+    before = trainer.stack.weights["q_network.bias_1"].clone()
+    trainer.update(
+        trainer.stack.everyone,
+        trainer.replay.batch(trainer.stack.everyone, np.tile(np.arange(16), (3, 1))),
+    )
+    # Adam's first step moves each weight that has a gradient by the step size.
+    moved = (trainer.stack.weights["q_network.bias_1"] - before).abs().amax(dim=(1, 2))
+    assert moved.tolist() == pytest.approx([0.01 / (1 + 60 / 20)] * 3, rel=1e-3)

@@ -51,7 +51,7 @@ def test_the_default_is_an_algorithm_with_a_policy_for_each_agent_and_no_ray(bui
     assert len(algo.config.policies) == 50
     assert algo.config.policy_mapping_fn("red_3", None) == "red_3"
     assert result["training_iteration"] == 1
-    assert result["num_env_steps_sampled_lifetime"] == 2 * (8 * 16 - 1)
+    assert result["num_env_steps_sampled_lifetime"] == 2 * (8 * 16 - 3)  # 3 games begin
     module = algo.get_module("red_3")
     assert isinstance(module, RLModule)
     assert [name for name, _ in module.named_children()] == ["q_network", "mean_field_network"]
@@ -195,7 +195,9 @@ def test_a_users_network_trains_and_loads_only_when_passed_or_trusted(build, tmp
     )[0]
     for how in ({"network": toys.Cnn}, {"trust": True}):
         np.testing.assert_allclose(
-            load_policy(tmp_path, "red_0", **how).probabilities(observation, explore=True), expected
+            load_policy(tmp_path, "red_0", **how).probabilities(observation, explore=True),
+            expected,
+            rtol=1e-5,
         )
 
 

@@ -1,7 +1,7 @@
 """Battle: two equal teams fight under the rules of MAgent2's `battle_v4`."""
 
 import math
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from magent2 import gridworld
@@ -15,6 +15,7 @@ RIVALS = (("red", "blue"), ("blue", "red"))
 
 # Cells between each team's square and the middle of the map.
 _GAP = 3
+_STARTS = ("standard", "loose", "scattered")
 
 
 class TeamFightSettings(GridSettings):
@@ -22,9 +23,11 @@ class TeamFightSettings(GridSettings):
 
     contest: ClassVar[Contest] = "teams"
     radius: ClassVar[int] = 6
+    most_at_once: ClassVar[int] = 128
 
-    start: Annotated[Literal["standard", "scattered"], AnyCase] = "standard"
-    """`standard`: two squares that face each other. `scattered`: anywhere, anew each game."""
+    start: Annotated[Literal["standard", "loose", "scattered", "varied"], AnyCase] = "standard"
+    """`standard`: two squares that face each other. `loose`: each team around its square, more or
+    less spread out. `scattered`: anywhere. `varied`: one of those three, anew each game."""
     step_reward: float = -0.005
     """Reward for each step."""
     attack_reward: float = -0.1
@@ -35,6 +38,18 @@ class TeamFightSettings(GridSettings):
     """Reward for killing an enemy."""
     death_reward: float = -0.1
     """Reward for dying."""
+
+    def defaults(self, algo: str) -> dict[str, Any]:
+        # Fights are over long before the step limit, and one start would teach only one fight.
+        practice = {"max_steps": min(2 * self.map_size, self.max_steps), "start": "varied"}
+        # With a longer horizon, agents learn to keep enemies alive for the reward of hitting them.
+        q_learning = {"gamma": 0.93, "temperature": 0.5, "lr": 3e-3}
+        return {
+            "practice": {
+                k: value for k, value in practice.items() if k not in self.model_fields_set
+            },
+            "learning": {"lr_decay_steps": 500_000} | ({} if algo.endswith("ac") else q_learning),
+        }
 
     def fighter(self, hit_points: int) -> dict[str, float]:
         return {
@@ -64,6 +79,26 @@ class TeamFightSettings(GridSettings):
         """
         if self.start == "scattered":
             return self.random_cells(2 * agents, rng).reshape(2, agents, 2)
+        squares = self._squares(agents, side)
+        start = rng.choice(_STARTS) if self.start == "varied" else self.start
+        if start == "scattered":
+            return self.random_cells(2 * agents, rng).reshape(2, agents, 2)
+        return self._loosened(squares, rng) if start == "loose" else squares
+
+    def _loosened(self, squares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Each team shifted as a whole, and each agent on its own. Who cannot move stays."""
+        shifts = rng.normal(0, 2, (2, 1, 2))
+        steps = rng.uniform(0, 3, (2, 1, 1)) * rng.normal(size=squares.shape)
+        wanted = np.rint(squares + shifts + steps).astype(int).clip(1, self.map_size - 2)
+        places = squares.reshape(-1, 2).tolist()
+        taken = set(map(tuple, places))
+        for agent, cell in enumerate(wanted.reshape(-1, 2).tolist()):
+            if tuple(cell) not in taken:
+                taken ^= {tuple(places[agent]), tuple(cell)}
+                places[agent] = cell
+        return np.reshape(places, squares.shape)
+
+    def _squares(self, agents: int, side: int) -> np.ndarray:
         gap = _GAP
         if not side:
             side = math.ceil(math.sqrt(agents))

@@ -14,7 +14,7 @@ from llvmlite import binding
 from magent2.c_lib import _LIB
 from numba import types
 
-from dmfg_rllib.sparse import append_nonzeros
+from dmfg_rllib.sparse import append_nonzeros, make_room
 
 binding.load_library_permanently(_LIB._name)
 
@@ -82,14 +82,38 @@ def advance(
 
 
 @numba.njit(cache=True, nogil=True)
-def observe(
+def read_health(
+    engines: np.ndarray,
+    games: np.ndarray,
+    group: int,
+    listed: np.ndarray,
+    views: np.ndarray,
+    features: np.ndarray,
+    column: int,
+    health: np.ndarray,
+) -> None:
+    """Each piece's share of its hit points, which the engine shows only in its own view."""
+    buffers = np.empty(2, np.uintp)
+    buffers[0], buffers[1] = views.ctypes.data, features.ctypes.data
+    for game in games:
+        at = 0
+        for piece in range(listed.shape[1]):
+            if listed[game, piece]:
+                if at == 0:  # only now: asking for an empty group reads out of bounds
+                    _get_observation(engines[game], group, buffers.ctypes.data)
+                health[game, piece] = views[at, column]
+                at += 1
+
+
+@numba.njit(cache=True, nogil=True)
+def observe_with_extras(
     engines: np.ndarray,
     group: int,
     listed: np.ndarray,
-    wanted: np.ndarray,
     views: np.ndarray,
     features: np.ndarray,
     tiled: np.ndarray,
+    wanted: np.ndarray,
     start: np.ndarray,
     length: np.ndarray,
     index: np.ndarray,
@@ -99,13 +123,14 @@ def observe(
     """Append the sparse observations of one group's `wanted` pieces after `used` entries.
 
     `views` [pieces, cells * channels] and `features` [pieces, features] are room for the engine
-    to write in. Where `tiled` [cells, channels + extra] has any cells, the last `extra` features
-    are repeated in each, as MAgent2's own environments do.
+    to write in. In each cell of `tiled` [cells, channels + extra] the last `extra` features are
+    repeated, as MAgent2's own environments do.
     """
     buffers = np.empty(2, np.uintp)
     buffers[0], buffers[1] = views.ctypes.data, features.ctypes.data
     cells, depth = tiled.shape
-    channels = views.shape[1] // max(cells, 1)
+    channels = views.shape[1] // cells
+    room = make_room(tiled.size)
     for game in range(len(engines)):
         asked, at = False, -1
         for piece in range(wanted.shape[1]):
@@ -122,6 +147,6 @@ def observe(
                 for channel in range(channels, depth):
                     tiled[cell, channel] = features[at, channel - depth]
             start[game, piece] = used
-            used = append_nonzeros(tiled.ravel() if cells else views[at], index, value, used)
+            used = append_nonzeros(tiled.ravel(), index, value, used, room)
             length[game, piece] = used - start[game, piece]
     return used

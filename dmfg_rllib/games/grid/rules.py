@@ -74,7 +74,7 @@ class GridSettings(GameSettings):
 
     @abstractmethod
     def troops(self) -> list[Troop]:
-        """The groups in the engine's order. Those that play stand next to each other."""
+        """The groups in the engine's order. Those that play, and those of a side, are adjacent."""
 
     @abstractmethod
     def add_rewards(self, rules: gridworld.Config, groups: dict[str, int]) -> None:
@@ -83,6 +83,10 @@ class GridSettings(GameSettings):
     @abstractmethod
     def layout(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """The (x, y) of the inner walls, and of every piece in troop order."""
+
+    @property
+    def has_extras(self) -> bool:
+        return self.minimap or self.extra_features
 
     def channels(self) -> tuple[int, int]:
         """The channels of a view: in all, and for each troop (presence, hit points, minimap)."""
@@ -140,8 +144,7 @@ class GridSettings(GameSettings):
         return Scripted(self)
 
     def typical_entries(self) -> int:
-        tiled = self.minimap or self.extra_features
-        return super().typical_entries() // 4 if tiled else 64
+        return super().typical_entries() // 4 if self.has_extras else 64
 
     def bytes_per_game(self) -> int:
         return super().bytes_per_game() + 32 * self.map_size**2

@@ -1,0 +1,41 @@
+"""Softmax over the last axis, with a CPU kernel for when no gradient is needed.
+
+Torch's own is slow on rows as short as ours, and wakes its other threads even for two of them.
+"""
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def softmax(logits: Tensor) -> Tensor:
+    if logits.requires_grad or not logits.is_cpu:
+        return logits.softmax(-1)
+    given = logits.numpy()
+    rows = _below_largest(given.reshape(-1, given.shape[-1]))
+    _to_shares(np.exp(rows, out=rows))
+    return torch.from_numpy(rows.reshape(given.shape))
+
+
+@numba.njit(cache=True, nogil=True)
+def _below_largest(logits: np.ndarray) -> np.ndarray:
+    rows = np.empty(logits.shape, logits.dtype)
+    for row in range(len(rows)):
+        largest = logits[row, 0]
+        for column in range(rows.shape[1]):
+            largest = logits[row, column] if logits[row, column] > largest else largest
+        for column in range(rows.shape[1]):
+            rows[row, column] = logits[row, column] - largest
+    return rows
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+def _to_shares(rows: np.ndarray) -> None:
+    for row in range(len(rows)):
+        total = np.float32(0)
+        for column in range(rows.shape[1]):
+            total += rows[row, column]
+        share = np.float32(1) / total
+        for column in range(rows.shape[1]):
+            rows[row, column] *= share

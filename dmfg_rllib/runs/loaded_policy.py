@@ -1,0 +1,104 @@
+"""One trained agent, acting alone on observations as its game gives them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dmfg_rllib.errors import InputError
+from dmfg_rllib.games.neighbourhood import Layout
+from dmfg_rllib.games.spaces import MASK_KEY, encode, has_mask
+from dmfg_rllib.games.spec import GameSpec
+from dmfg_rllib.learning.policy import mean_of, sample, sharpen
+from dmfg_rllib.learning.softmax import softmax
+from dmfg_rllib.learning.stack import Stack
+from dmfg_rllib.learning.stacked_rows import StackedRows
+from dmfg_rllib.sparse import Rows
+
+_FIRST_ROW, _ONE_ROW = np.zeros(1, np.int64), np.ones(1, np.int64)
+_WHOLE = (int, np.integer)
+
+
+class LoadedPolicy:
+    def __init__(
+        self, stack: Stack, spec: GameSpec, layout: Layout, rng: np.random.Generator
+    ) -> None:
+        self._spec, self._layout, self._rng = spec, layout, rng
+        self._seat, self._design = int(stack.group.seats[0, 0]), stack.design
+        self._policy = stack.select(stack.everyone, _ONE_ROW)
+        self._columns: dict[Any, tuple[dict[int, int], int]] = {}
+        self.observation_space = stack.design.kind.observation_space
+        self._has_mask = has_mask(self.observation_space)
+        self.action_space = stack.design.kind.action_space
+
+    def act(
+        self,
+        observation: Any,
+        neighbours: Mapping[Any, int] | None = None,
+        *,
+        explore: bool = False,
+        action_mask: Any = None,
+    ) -> int:
+        """An action, as in `dmfg evaluate`, or as in training with `explore=True`.
+
+        `neighbours` maps each neighbour to its last action (or its state, in a game whose mean
+        field is over states). A mask inside the observation is used by itself.
+        """
+        action, _ = sample(self._logits(observation, neighbours, explore, action_mask), self._rng)
+        return action.item() + self._design.kind.first_action
+
+    def probabilities(
+        self,
+        observation: Any,
+        neighbours: Mapping[Any, int] | None = None,
+        *,
+        explore: bool = False,
+        action_mask: Any = None,
+    ) -> np.ndarray:
+        """The distribution that `act` draws from."""
+        return softmax(self._logits(observation, neighbours, explore, action_mask)).numpy()[0]
+
+    def _logits(
+        self, observation: Any, neighbours: Mapping[Any, int] | None, explore: bool, allowed: Any
+    ) -> Tensor:
+        try:
+            inputs = encode(self.observation_space, [observation])
+        except (ValueError, KeyError, TypeError, IndexError) as error:
+            raise InputError(f"The observation does not fit this agent: {error}.") from None
+        if np.count_nonzero(np.isfinite(inputs)) < inputs.size:
+            raise InputError("The observation holds NaN or infinity.")
+        if allowed is None and self._has_mask:
+            allowed = observation[MASK_KEY]
+        forbidden = None
+        if allowed is not None:
+            if np.shape(allowed) != (self._design.kind.actions,) or not np.any(allowed):
+                raise InputError(f"The action mask must allow one of {self._design.kind.actions}.")
+            forbidden = torch.from_numpy(np.equal(allowed, 0))
+        rows = StackedRows(Rows.from_dense(inputs), inputs.size, _ONE_ROW)
+        last_mean = mean_of(self._count(neighbours or {}), self._design.blocks, _FIRST_ROW)
+        logits = self._policy.logits(rows, last_mean, forbidden)
+        return logits if explore else sharpen(logits, self._design.learning.execution_noise)
+
+    def _count(self, neighbours: Mapping[Any, int]) -> np.ndarray:
+        counts = [0] * self._layout.width
+        for agent, shown in neighbours.items():
+            columns, weight = self._columns.get(agent) or self._look_up(agent)
+            # Through `item`, since a user may pass an array or a tensor that holds one number.
+            column = columns.get(shown if isinstance(shown, _WHOLE) else np.asarray(shown).item())
+            if column is None:
+                what = "state" if self._design.kind.states else "action"
+                raise InputError(f"'{agent}' has no {what} {shown}.")
+            counts[column] += weight
+        return np.array([counts], np.uint16)
+
+    def _look_up(self, agent: Any) -> tuple[dict[int, int], int]:
+        """Where each of a neighbour's signals is counted, and how often: itself, never."""
+        seat = self._spec.seat(agent)
+        kind = self._spec.kind(seat)
+        first, columns = 0 if kind.states else kind.first_action, {}
+        for signal in range(kind.signals):
+            columns[first + signal] = int(self._layout.column(self._seat, seat, signal))
+        self._columns[agent] = columns, int(seat != self._seat)
+        return self._columns[agent]
