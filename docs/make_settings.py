@@ -9,6 +9,7 @@ from dmfg_rllib.learning.plan import AgentSettings
 from dmfg_rllib.learning.settings import LearningSettings
 from dmfg_rllib.runs.search import TuneSettings
 from dmfg_rllib.runs.settings import CheckpointSettings, EvaluationSettings, Settings
+from dmfg_rllib.studies.plan import StudySettings
 
 INTRODUCTION = """# Settings
 
@@ -32,6 +33,7 @@ SECTIONS = {
     "Some of the agents": ("agents.SELECTOR.", AgentSettings),
     "Checkpoints": ("checkpoint.", CheckpointSettings),
     "Evaluation": ("evaluation.", EvaluationSettings),
+    "Studies": ("study.", StudySettings),
     "Tuning": ("tune.", TuneSettings),
     **{
         f"`{name}`": ("game.", catalogue.settings_class(name))

@@ -9,9 +9,11 @@ import pytest
 from helpers import dmfg
 
 from dmfg_rllib.runs.blueprint import Blueprint
+from dmfg_rllib.runs.layers import as_layer, flatten
 from dmfg_rllib.runs.search import read_search
-from dmfg_rllib.runs.settings import flatten, resolve
-from dmfg_rllib.runs.yaml_input import as_layer, read_yaml
+from dmfg_rllib.runs.settings import resolve
+from dmfg_rllib.runs.yaml_input import read_yaml
+from dmfg_rllib.studies.plan import read_study
 
 ROOT = Path(__file__).parents[1]
 
@@ -48,17 +50,35 @@ def test_python_examples(page, name):
 def test_yaml_examples():
     Path("mixed.yaml").write_text(blocks("method.md", "yaml")[0])
     assert len(Blueprint(resolve(as_layer(read_yaml("mixed.yaml")))).policies) == 36
+    Path("study.yaml").write_text(blocks("studies.md", "yaml")[0])
+    assert len(read_study(Path("study.yaml"), {}).arms) == 6
     Path("search.yaml").write_text(blocks("tuning.md", "yaml")[0])
     for path in (Path("search.yaml"), ROOT / "experiments" / "tune" / "quick.yaml"):
         assert read_search(path).tune.search == "optuna"
 
 
-def test_the_benchmark_spells_out_every_setting():
+def test_no_default_changes_the_benchmarks_work():
     given = read_yaml(ROOT / "experiments" / "benchmarks" / "battle.yaml")
-    assert dict(flatten(given)) == dict(flatten(resolve(given).as_data()))
+    unset = dict.fromkeys(["preset", "agent_steps", "learning.lr_decay_steps"])
+    assert dict(flatten(given)) | unset | {"practice": {}, "device": "cpu"} == dict(
+        flatten(resolve(given).as_data())
+    )
 
 
 def test_links_between_pages_lead_somewhere():
     for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_packages_import_only_those_below_them_in_the_architecture():
+    page = (ROOT / "docs" / "architecture.md").read_text()
+    rows = re.findall(r"^\| (`\w+`(?:, `\w+`)*) \|", page, re.MULTILINE)
+    level = {name: n for n, row in enumerate(rows) for name in re.findall(r"\w+", row)}
+    assert set(level) == {each.parent.name for each in ROOT.glob("dmfg_rllib/*/__init__.py")}
+    for package in level:
+        for file in (ROOT / "dmfg_rllib" / package).rglob("*.py"):
+            source = file.read_text()
+            imported = re.findall(r"from dmfg_rllib(?:\.| import )(\w+)", source)
+            assert not [name for name in imported if level.get(name, 99) < level[package]], file
+            assert package == "rllib" or not re.search(r"(import|from) ray\b", source), file

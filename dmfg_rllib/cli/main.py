@@ -7,7 +7,9 @@ import typer
 from dmfg_rllib.cli import city
 from dmfg_rllib.cli.evaluate import evaluate
 from dmfg_rllib.cli.replay import replay
+from dmfg_rllib.cli.report import report
 from dmfg_rllib.cli.solve import solve
+from dmfg_rllib.cli.study import study
 from dmfg_rllib.cli.submit import submit
 from dmfg_rllib.cli.train import train
 from dmfg_rllib.cli.tune import tune
@@ -22,6 +24,8 @@ app = typer.Typer(
 app.command()(train)
 app.command()(evaluate)
 app.command()(replay)
+app.command()(study)
+app.command()(report)
 app.command()(tune)
 app.command()(submit)
 app.command()(solve)

@@ -12,7 +12,7 @@ from dmfg_rllib.errors import InputError
 
 def submit(
     command: Annotated[
-        list[str], typer.Argument(help="After --: a train or tune command, with --out.")
+        list[str], typer.Argument(help="After --: a train, study or tune command, with --out.")
     ],
     address: Annotated[str, typer.Option(help="The cluster's dashboard: http://HOST:8265.")],
     detach: Annotated[

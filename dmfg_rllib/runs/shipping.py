@@ -13,11 +13,12 @@ from typing import Any, NoReturn
 import dmfg_rllib
 from dmfg_rllib.errors import InputError, unknown
 from dmfg_rllib.runs.folder import MARKER_VARIABLE
-from dmfg_rllib.runs.settings import Layer, flatten, merge
+from dmfg_rllib.runs.layers import Layer, as_layer, flatten, merge
 from dmfg_rllib.runs.storage import Folder
-from dmfg_rllib.runs.yaml_input import as_layer, as_yaml, is_yaml, read_assignments, read_yaml
+from dmfg_rllib.runs.yaml_input import as_yaml, is_yaml, read_assignments, read_yaml
 
-_COMMANDS = ("train", "tune")
+_COMMANDS = ("train", "study", "tune")
+_OPTIONS = ("algo", "games", "minutes", "seed", "seeds")
 _NEVER = ("runs", "__pycache__")
 # Ray refuses a larger working directory.
 _MOST_BYTES = 500 * 2**20
@@ -46,8 +47,8 @@ def pack(command: list[str], includes: list[Path], staging: Path) -> Shipment:
     parser.add_argument("source", metavar="GAME or FILE")
     parser.add_argument("--out")
     parser.add_argument("--set", action="append", default=[])
-    for option in ("--algo", "--games", "--minutes", "--seed"):  # so that a value is no source
-        parser.add_argument(option)
+    for name in _OPTIONS:  # so that a value is no source
+        parser.add_argument(f"--{name}")
     given, rest = parser.parse_known_args(command[1:])
     if given.out is None:
         raise InputError(
@@ -62,7 +63,7 @@ def pack(command: list[str], includes: list[Path], staging: Path) -> Shipment:
         (staging / source).write_bytes(as_yaml(data))
     assignments = [_anchored_assignment(each) for each in given.set]
     settings = merge(settings, read_assignments(assignments))
-    for name in ("algo", "games", "minutes", "seed"):
+    for name in _OPTIONS:
         rest += [f"--{name}={value}" for value in [getattr(given, name)] if value is not None]
     out = Folder.at(given.out)
     arguments = [

@@ -79,8 +79,18 @@ def test_a_search_runs_as_a_job(two_nodes, tmp_path):
     assert (tmp_path / "out" / "best.yaml").exists()
 
 
+def test_a_study_of_the_users_game_runs_as_a_job(two_nodes, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(toys.__file__, "my_game.py")
+    Path("my.yaml").write_text("game: my_game:Toy\ngames: 4\nstudy: {algos: [il, mfq], games: 2}")
+    job = submit(two_nodes, "study", "--seeds", 1, "my.yaml", "--out", "study")
+    assert job.returncode == 0, job.stderr
+    assert len(list(tmp_path.glob("study/runs/*/*/summary.json"))) == 2
+    assert dmfg("report", "study").status == 0
+
+
 def test_training_carries_on_when_the_worker_node_is_killed(two_nodes, tmp_path):
-    words = ["--minutes", 0.35, "--set", "runners=1", "--set", "checkpoint.every_seconds=0.5"]
+    words = ["--games", 3000, "--set", "runners=1", "--set", "checkpoint.every_seconds=0.5"]
     job = submit(
         two_nodes, "train", "battle", "--out", tmp_path, *TINY, *words, options=["--detach"]
     )

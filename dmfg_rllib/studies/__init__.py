@@ -1,0 +1,1 @@
+"""Comparisons over algorithms, seeds and settings, and the reports on them."""

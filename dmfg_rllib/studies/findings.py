@@ -1,0 +1,137 @@
+"""What the results of one condition show."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from dmfg_rllib.analysis.matches import Standing, lead_of
+from dmfg_rllib.learning.forecast import GUESSES
+from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.studies.record import Condition, Inspection, Meeting, read
+from dmfg_rllib.studies.statistics import LEAST_SEEDS, Estimate, estimate
+
+# Where players do not meet: the measures that rank them, and which way is better.
+_RANKING = {"service_rate": 1, "exploitability": -1}
+
+
+class Duel(NamedTuple):
+    """One seed's games between two players, from the side of the first."""
+
+    wins: int
+    draws: int
+    losses: int
+    reward: float
+    opponent_reward: float
+    survivors: float
+    opponent_survivors: float
+
+    @property
+    def win_rate(self) -> float:
+        return (self.wins + self.draws / 2) / (self.wins + self.draws + self.losses)
+
+
+class Comparison(NamedTuple):
+    player: str
+    opponent: str
+    measure: str
+    value: Estimate
+    lead: int  # 1 if the player is ahead beyond noise, -1 if it is behind, and else 0
+
+    @property
+    def verdict(self) -> str:
+        pair, seeds = f"{self.player} and {self.opponent}", self.value.seeds
+        if seeds < LEAST_SEEDS:
+            few = f"{seeds} seeds" if seeds > 1 else "one seed"
+            return f"With {few}, even a large difference between {pair} may be within noise."
+        if not self.lead:
+            return f"The difference between {pair} is within noise."
+        return f"{self.player} is {'ahead of' if self.lead > 0 else 'behind'} {self.opponent}."
+
+
+class Findings:
+    """Results that are missing are left out, and counted."""
+
+    def __init__(self, condition: Condition, results: Folder) -> None:
+        self.condition, self.arms, done = condition, list(condition.settings), set(results.names())
+        entries = [*condition.inspections, *condition.meetings]
+        self.missing = sum(entry.file not in done for entry in entries)
+        self.inspections: dict[str, dict[int, Inspection]] = {arm: {} for arm in self.arms}
+        for entry in condition.inspections:
+            if entry.file in done:
+                inspection = read(results, entry.file, Inspection)
+                for guess in inspection.curves.keys() & GUESSES:
+                    inspection.numbers[guess] = _late_mean(inspection.curves[guess])
+                self.inspections[entry.players[0]][entry.seed] = inspection
+
+        # Those who play alone, on the same seeds, are compared as if they had met.
+        tables: dict[tuple, dict[str, Standing]] = defaultdict(dict)
+        for entry in condition.meetings:
+            if entry.file in done:
+                table = tables[entry.seed, condition.contest == "score" or entry.file]
+                standings = read(results, entry.file, Meeting).standings
+                for player, lists in zip(entry.players, standings, strict=True):
+                    table[player] = Standing(**{k: np.array(v) for k, v in lists.items()})
+        self.duels: dict[tuple[str, str], dict[int, Duel]] = defaultdict(dict)
+        for (seed, _), table in tables.items():
+            for one, other in itertools.permutations(table, 2):
+                self.duels[one, other][seed] = self._duel(table[one], table[other])
+        filmed = condition.replay and condition.replay.file in done
+        self.replay = results.read(condition.replay.file) if condition.replay and filmed else None
+
+    def _duel(self, mine: Standing, theirs: Standing) -> Duel:
+        lead = lead_of(self.condition.contest, mine, theirs)
+        wins, draws, losses = (int((lead == each).sum()) for each in (1, 0, -1))
+        parts = (mine.reward, theirs.reward, mine.survivors, theirs.survivors)
+        return Duel(wins, draws, losses, *(float(part.mean()) for part in parts))
+
+    @property
+    def players(self) -> list[str]:
+        return [*self.arms, *self.condition.opponents]
+
+    def win_rate(self, player: str, opponent: str) -> Estimate | None:
+        duels = self.duels.get((player, opponent))
+        return estimate([duel.win_rate for duel in duels.values()]) if duels else None
+
+    def numbers(self, arm: str, name: str) -> dict[int, float]:
+        runs = self.inspections.get(arm, {}).items()
+        return {seed: run.numbers[name] for seed, run in runs if name in run.numbers}
+
+    def number(self, arm: str, name: str) -> Estimate | None:
+        return estimate(values) if (values := list(self.numbers(arm, name).values())) else None
+
+    @property
+    def runs(self) -> list[Inspection]:
+        return [run for runs in self.inspections.values() for run in runs.values()]
+
+    @property
+    def number_names(self) -> list[str]:
+        return list(dict.fromkeys(name for run in self.runs for name in run.numbers))
+
+    @property
+    def ranking_measure(self) -> str | None:
+        return next((name for name in _RANKING if name in self.number_names), None)
+
+    def comparisons(self) -> Iterator[Comparison]:
+        """Each is of values paired by seed."""
+        for one, other in itertools.combinations(self.players, 2):
+            duels = self.duels.get((one, other), {}).values() if one in self.arms else ()
+            if duels and self.condition.contest == "teams":
+                value = estimate([duel.win_rate for duel in duels])
+                yield Comparison(one, other, "win_rate", value, value.side(0.5))
+            elif duels:
+                value = estimate([duel.reward - duel.opponent_reward for duel in duels])
+                yield Comparison(one, other, "reward_difference", value, value.side(0))
+            if name := self.ranking_measure:
+                mine, theirs = self.numbers(one, name), self.numbers(other, name)
+                if seeds := sorted(mine.keys() & theirs.keys()):
+                    value = estimate([mine[seed] - theirs[seed] for seed in seeds])
+                    lead = _RANKING[name] * value.side(0)
+                    yield Comparison(one, other, f"{name}_difference", value, lead)
+
+
+def _late_mean(curve: list[tuple[float, float]]) -> float:
+    """Over the last tenth of training."""
+    return float(np.mean([value for step, value in curve if step >= 0.9 * curve[-1][0]]))
