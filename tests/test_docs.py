@@ -59,10 +59,9 @@ def test_yaml_examples():
 
 def test_no_default_changes_the_benchmarks_work():
     given = read_yaml(ROOT / "experiments" / "benchmarks" / "battle.yaml")
-    unset = dict.fromkeys(["preset", "agent_steps", "learning.lr_decay_steps"])
-    assert dict(flatten(given)) | unset | {"practice": {}, "device": "cpu"} == dict(
-        flatten(resolve(given).as_data())
-    )
+    unset = ["preset", "agent_steps", "learning.lr_decay_steps", "learning.mean_field_gain"]
+    off = dict.fromkeys(unset) | {"practice": {}, "device": "cpu", "learning.hindsight": False}
+    assert dict(flatten(given)) | off == dict(flatten(resolve(given).as_data()))
 
 
 def test_links_between_pages_lead_somewhere():

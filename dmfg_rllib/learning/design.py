@@ -45,6 +45,12 @@ class Design:
         sees = self.rule == "q-learning" or self.learning.actor_sees_mean_field
         return sees and self.source != "none"
 
+    @cached_property
+    def learns_in_hindsight(self) -> bool:
+        """On m[t], which is known only after the step."""
+        asked = self.learning.hindsight and self.rule == "q-learning"
+        return self.source == "observed" or (self.source == "predicted" and asked)
+
     @property
     def target_steps(self) -> int:
         return self.learning.n_step if self.rule == "q-learning" else self.learning.advantage_steps

@@ -52,12 +52,11 @@ def losses(policy: Policy, target_q: Network | None, batch: Batch) -> dict[str, 
             prediction, batch.mean, len(design.blocks)
         )
         mean_t = prediction.detach()
-    elif design.source == "observed":
-        mean_t = batch.mean
     else:
         mean_t = policy.mean_field(now.observations, now.last_mean)
+    mean_t = policy.as_input(batch.mean if design.learns_in_hindsight else mean_t)
     with torch.no_grad():
-        mean_tn = policy.mean_field(later.observations, later.last_mean)
+        mean_tn = policy.as_input(policy.mean_field(later.observations, later.last_mean))
 
     if target_q is None:
         return found | _actor_critic(policy, batch, mean_t, mean_tn)

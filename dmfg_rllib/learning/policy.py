@@ -53,6 +53,12 @@ def _normalise(counts: np.ndarray, rows: np.ndarray, blocks: np.ndarray) -> np.n
     return means
 
 
+@cache
+def _uniform(blocks: tuple[int, ...]) -> Tensor:
+    with torch.inference_mode(False):
+        return torch.cat([torch.full([size], 1 / size) for size in blocks])
+
+
 def forbid(logits: Tensor, forbidden: Tensor | None) -> Tensor:
     return logits if forbidden is None else logits.masked_fill(forbidden, _IMPOSSIBLE)
 
@@ -133,6 +139,13 @@ class Policy:
             return self.predict(observations, last_mean)
         return last_mean[..., :0] if self.design.source == "none" else last_mean
 
+    def as_input(self, mean_field: Tensor) -> Tensor:
+        """gain (m - uniform). Shares of many actions are faint beside an observation's ones."""
+        gain = self.design.learning.mean_field_gain
+        if gain is None or not mean_field.shape[-1]:
+            return mean_field
+        return (mean_field - _uniform(self.design.blocks).to(mean_field.device)).mul_(gain)
+
     def boltzmann(self, q_values: Tensor, forbidden: Tensor | None) -> Tensor:
         return forbid(q_values / self.temperature, forbidden)
 
@@ -151,6 +164,7 @@ class Policy:
     def logits_given(
         self, observations: Any, mean_field: Tensor, forbidden: Tensor | None
     ) -> Tensor:
+        mean_field = self.as_input(mean_field)
         if self.design.rule == "q-learning":
             return self.boltzmann(self.networks["q_network"](observations, mean_field), forbidden)
         return self.actor(observations, mean_field, forbidden)

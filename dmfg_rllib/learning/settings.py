@@ -13,7 +13,7 @@ Rule = Literal["q-learning", "actor-critic"]
 #   none       nothing               nothing
 #   observed   m[t-1]                m[t]
 #   matched    m[t-1]                m[t-1]
-#   predicted  f(o[t], m[t-1])       f(o[t], m[t-1])
+#   predicted  f(o[t], m[t-1])       f(o[t], m[t-1]), or m[t] with `hindsight`
 Source = Literal["none", "observed", "matched", "predicted"]
 
 ALGORITHMS: dict[str, tuple[Rule, Source]] = {
@@ -68,6 +68,10 @@ class LearningSettings(Section):
     """DMFG: your own torch module in place of that, made like `network`."""
     mean_field_lr: float = Field(2e-3, ge=0)
     """DMFG: Adam's step size for the mean-field network."""
+    hindsight: bool = False
+    """DMFG-QL: learn on the m[t] that came, as MFQ does, and still act on the prediction."""
+    mean_field_gain: float | None = Field(None, gt=0)
+    """If set, Q, critic and actor get this times the mean field's difference from uniform."""
     matched: bool = False
     """MFQ: learn on the mean action that the agent acted on, m[t-1], and not on m[t]."""
 

@@ -86,5 +86,5 @@ def _values(stack: Stack, view: View, rows: np.ndarray, sizes: np.ndarray) -> np
     states = StackedRows(as_rows(view.states.take(rows, axis=0), design.algo), FEATURES, sizes)
     last_mean = mean_of(view.counts, design.blocks).numpy().take(view.options.vehicle[rows], axis=0)
     mean_field = policy.mean_field(states, torch.from_numpy(last_mean).to(stack.device))
-    values = on_host(policy.networks["q_network"](states, mean_field))[..., 0]
+    values = on_host(policy.networks["q_network"](states, policy.as_input(mean_field)))[..., 0]
     return values / design.learning.reward_scale

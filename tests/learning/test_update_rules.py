@@ -76,6 +76,12 @@ def policy(algo, networks=None, **settings):
         ("mfq", {}, 0.2, 0.6, 0.6),
         ("mfq", {"matched": True}, 0.2, 0.2, 0.6),
         ("il", {}, 0, 0, 0),
+        ("dmfg-ql", {"hindsight": True}, 0.1, 0.6, 0.3),
+        ("mfq", {"matched": True, "hindsight": True}, 0.2, 0.2, 0.6),
+        # 2 (m - 0.5)
+        ("dmfg-ql", {"mean_field_gain": 2}, -0.8, -0.8, -0.4),
+        ("mfq", {"mean_field_gain": 2}, -0.6, 0.2, 0.2),
+        ("il", {"mean_field_gain": 2}, 0, 0, 0),
     ],
 )
 def test_q_learning_and_its_time_steps(algo, settings, acts_on, learns_on, bootstraps_on):
@@ -102,9 +108,17 @@ def test_the_target_respects_masks_and_double_q():
     assert loss == pytest.approx((3 + 0.5 * (4 - second * math.log(3)) - 1) ** 2 / 2)
 
 
-@pytest.mark.parametrize(("algo", "now", "later"), [("dmfg-ac", 0.1, 0.3), ("mfac", 0.2, 0.6)])
-def test_actor_critic_and_its_time_steps(algo, now, later):
-    agent = policy(algo, entropy_bonus=0.1)
+@pytest.mark.parametrize(
+    ("algo", "settings", "now", "later"),
+    [
+        ("dmfg-ac", {}, 0.1, 0.3),
+        ("dmfg-ac", {"hindsight": True}, 0.1, 0.3),
+        ("mfac", {}, 0.2, 0.6),
+        ("mfac", {"mean_field_gain": 2}, -0.6, 0.2),
+    ],
+)
+def test_actor_critic_and_its_time_steps(algo, settings, now, later):
+    agent = policy(algo, entropy_bonus=0.1, **settings)
     error = 3 + 0.5 * (2 + 10 * later) - (1 + 10 * now)
     entropy = -(0.75 * math.log(0.75) + 0.25 * math.log(0.25))
     found = losses(agent, None, batch(probability=0.75))
