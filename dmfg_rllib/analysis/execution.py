@@ -5,7 +5,7 @@ from typing import Any
 
 from dmfg_rllib.analysis.matches import compare
 from dmfg_rllib.analysis.players import Contender
-from dmfg_rllib.games.batch import GameSettings
+from dmfg_rllib.games.settings import GameSettings
 from dmfg_rllib.learning.extensions import Judges
 
 

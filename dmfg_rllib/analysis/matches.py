@@ -3,26 +3,20 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from dmfg_rllib.analysis.players import Contender
+from dmfg_rllib.analysis.scoring import Standing, duel_of, lead_of, record_of
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.games.batch import SEED_LIMIT, Games, GameSettings, Step
-from dmfg_rllib.games.spec import Contest, GameSpec
+from dmfg_rllib.games.batch import SEED_LIMIT, Games, Step
+from dmfg_rllib.games.settings import GameSettings
+from dmfg_rllib.games.spec import GameSpec
 from dmfg_rllib.randomness import stream
 
 # Games are played side by side, in batches of about this much memory.
 _BATCH_BYTES, _MOST_AT_ONCE = 2**26, 128
-
-
-class Standing(NamedTuple):
-    """How one contender did. Arrays are [games]."""
-
-    reward: np.ndarray  # the mean over its seats
-    total: np.ndarray
-    survivors: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -94,24 +88,6 @@ def play(game: GameSettings, contenders: Sequence[Contender], count: int, seed: 
     return Outcome(seating, *map(np.concatenate, zip(*batches, strict=True)))
 
 
-def _lead(mine: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    """1, 0 or -1 for each game. Sums that differ only by rounding are equal."""
-    return np.where(np.isclose(mine, theirs, rtol=1e-6, atol=1e-6), 0, np.sign(mine - theirs))
-
-
-def lead_of(contest: Contest, mine: Standing, theirs: Standing) -> np.ndarray:
-    """1 for a win, 0 for a draw and -1 for a loss, in each game."""
-    if contest != "teams":
-        return _lead(mine.reward, theirs.reward)
-    by_survivors = _lead(mine.survivors, theirs.survivors)
-    return np.where(by_survivors == 0, _lead(mine.total, theirs.total), by_survivors)
-
-
-def _record(leads: np.ndarray) -> dict[str, int]:
-    counts = {"wins": leads > 0, "losses": leads < 0, "draws": leads == 0}
-    return {"games": len(leads)} | {name: int(games.sum()) for name, games in counts.items()}
-
-
 def compare(
     game: GameSettings, contenders: Sequence[Contender], count: int, seed: int
 ) -> dict[str, Any]:
@@ -135,33 +111,9 @@ def compare(
 
     leads = [lead_of(contest, *meeting) for meeting in meetings]
     results = [
-        {
-            "opponent": opponent.name,
-            **_record(lead),
-            "reward": float(mine.reward.mean()),
-            "opponent_reward": float(theirs.reward.mean()),
-            "survivors": float(mine.survivors.mean()),
-            "opponent_survivors": float(theirs.survivors.mean()),
-        }
-        for opponent, lead, (mine, theirs) in zip(opponents, leads, meetings, strict=True)
+        {"opponent": opponent.name, "games": count, **duel_of(contest, *meeting)._asdict()}
+        for opponent, meeting in zip(opponents, meetings, strict=True)
     ]
     overall = np.min(leads, axis=0) if contest == "seats" else np.concatenate(leads)
-    return {"game": game.label, "contest": contest, **_record(overall), "opponents": results}
-
-
-def scores(match: dict[str, Any]) -> dict[str, Any]:
-    """A comparison as numbers to plot or to tune for. A draw counts as half a win."""
-    margin = float(
-        np.mean([each["reward"] - each["opponent_reward"] for each in match["opponents"]])
-    )
-    win_rate = (match["wins"] + match["draws"] / 2) / match["games"]
-    return {
-        "win_rate": win_rate,
-        "reward_margin": margin,
-        # The margin is worth less than half a win, so it only breaks ties.
-        "result": win_rate + margin / (abs(margin) + 1) / (4 * match["games"]),
-        "opponents": {
-            each["opponent"]: {key: value for key, value in each.items() if key != "opponent"}
-            for each in match["opponents"]
-        },
-    }
+    record = {"games": len(overall), **record_of(overall)}
+    return {"game": game.label, "contest": contest, **record, "opponents": results}

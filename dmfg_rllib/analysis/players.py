@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from dmfg_rllib.errors import InputError, unknown
-from dmfg_rllib.games.batch import Games, GameSettings, Player, Step
+from dmfg_rllib.games.batch import Games, Player, Step
+from dmfg_rllib.games.settings import GameSettings
 from dmfg_rllib.importing import name_of
 from dmfg_rllib.learning.population import Population
 from dmfg_rllib.runs.checkpoint import Checkpoint

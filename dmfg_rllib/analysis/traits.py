@@ -9,10 +9,11 @@ from torch import Tensor
 
 from dmfg_rllib.analysis.matches import course, seeds_for
 from dmfg_rllib.analysis.players import Contender
-from dmfg_rllib.games.batch import GameSettings, Step
+from dmfg_rllib.games.batch import Step
+from dmfg_rllib.games.settings import GameSettings
 from dmfg_rllib.learning.extensions import PlaysItself
-from dmfg_rllib.learning.policy import sharpen
 from dmfg_rllib.learning.population import Population, moment_of, places_of
+from dmfg_rllib.learning.sampling import sharpen
 from dmfg_rllib.learning.softmax import softmax
 from dmfg_rllib.learning.stack import Stack
 from dmfg_rllib.randomness import stream

@@ -38,6 +38,7 @@ def train(
     from dmfg_rllib.runs.checkpoint import Checkpoint
     from dmfg_rllib.runs.folder import require_free, require_lasting
     from dmfg_rllib.runs.layers import as_layer, merge
+    from dmfg_rllib.runs.memory import require_machine
     from dmfg_rllib.runs.settings import LIMITS
     from dmfg_rllib.runs.storage import Folder
     from dmfg_rllib.runs.yaml_input import is_yaml, read_assignments, read_yaml
@@ -67,7 +68,7 @@ def train(
         require_lasting(Folder.at(out))
         require_free(Folder.at(out))
     # Bad settings are refused here, before the seconds that importing RLlib takes.
-    Blueprint(settings).require_machine()
+    require_machine(Blueprint(settings))
 
     from dmfg_rllib.cli.progress import TrainingProgress
     from dmfg_rllib.rllib import training

@@ -9,8 +9,8 @@ from dmfg_rllib.equilibrium.assessment import exploitability
 from dmfg_rllib.equilibrium.population import population_exploitability
 from dmfg_rllib.equilibrium.tables import Floats
 from dmfg_rllib.learning.devices import on_host
-from dmfg_rllib.learning.policy import sharpen
 from dmfg_rllib.learning.population import Population
+from dmfg_rllib.learning.sampling import sharpen
 from dmfg_rllib.learning.stack import Stack
 from dmfg_rllib.learning.stacked_rows import StackedRows
 

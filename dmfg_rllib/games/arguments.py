@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ConfigDict, SerializerFunctionWrapHandler, model_serializer
 
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.games.batch import GameSettings
+from dmfg_rllib.games.settings import GameSettings
 
 _UNSAVED = "<not saved> "
 

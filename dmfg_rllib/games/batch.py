@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from dmfg_rllib.games.spec import GameSpec
-from dmfg_rllib.section import Code, Section, as_name
 from dmfg_rllib.sparse import Rows
 
 # The engine takes its seed as a 32-bit signed integer.
@@ -158,59 +157,3 @@ class Games(ABC):
 
     def close(self) -> None:  # noqa: B027 (most games hold nothing to release)
         pass
-
-
-class GameSettings(Section):
-    """The settings under `game.`, and how to build the game that they describe."""
-
-    algorithms: ClassVar[tuple[str, ...]] = ("dmfg-ql", "dmfg-ac", "mfq", "mfac", "il")
-    most_at_once: ClassVar[int] = 32  # the default `games_at_once` of a small population
-
-    name: Code
-    """A built-in game, or `module:callable` returning a PettingZoo parallel environment."""
-
-    @property
-    def label(self) -> str:
-        return as_name(self.name)
-
-    @property
-    def code(self) -> Code | None:
-        """The user's code that building the game would import."""
-        return None
-
-    def as_played_by(self, other: "GameSettings") -> "GameSettings":
-        """This game, with those of another run's game settings that belong to its players."""
-        return self
-
-    def settled(self) -> "GameSettings":
-        """These settings or, if the user's code proves to be another sort of game, that one's."""
-        return self
-
-    @property
-    @abstractmethod
-    def spec(self) -> GameSpec: ...
-
-    @abstractmethod
-    def build(self, count: int) -> Games: ...
-
-    def agent_ids(self) -> Sequence[Any]:
-        """The agents' IDs as the game spells them: a user's may be numbers."""
-        return self.spec.agents
-
-    def defaults(self, algo: str) -> dict[str, Any]:
-        """The settings that suit this game better than the general defaults do."""
-        return {}
-
-    def default_length(self) -> dict[str, Any]:
-        """`games` or `minutes`, for a command that gives neither."""
-        return {"games": 2000}
-
-    def scripted(self) -> Player | None:
-        return None
-
-    def typical_entries(self) -> int:
-        """About how many values of an observation are not zero, for planning memory."""
-        return max(kind.inputs for kind in self.spec.kinds)
-
-    def bytes_per_game(self) -> int:
-        return 8 * len(self.spec.agents) * max(kind.inputs for kind in self.spec.kinds)

@@ -3,7 +3,7 @@
 import importlib
 
 from dmfg_rllib.errors import unknown
-from dmfg_rllib.games.batch import GameSettings
+from dmfg_rllib.games.settings import GameSettings
 from dmfg_rllib.section import Code
 
 _FINITE = "equilibrium.agents:FiniteSettings"

@@ -6,8 +6,9 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from dmfg_rllib.games.batch import SEED_LIMIT, GameSettings, Step
+from dmfg_rllib.games.batch import SEED_LIMIT, Step
 from dmfg_rllib.games.catalogue import canonical, settings_class
+from dmfg_rllib.games.settings import GameSettings
 from dmfg_rllib.validation import validate
 
 

@@ -12,9 +12,10 @@ from pydantic import Field
 from dmfg_rllib.errors import InputError, unknown
 from dmfg_rllib.games.adapter import UserGames, blaming, is_position
 from dmfg_rllib.games.arguments import OpenSettings
-from dmfg_rllib.games.batch import Games, GameSettings
+from dmfg_rllib.games.batch import Games
 from dmfg_rllib.games.catalogue import settings_class
 from dmfg_rllib.games.neighbourhood import AgentName
+from dmfg_rllib.games.settings import GameSettings
 from dmfg_rllib.games.spaces import MASK_KEY, describe, encode, has_mask
 from dmfg_rllib.games.spec import GameSpec, Kind, check_agent_count
 from dmfg_rllib.section import AnyCase, Code, load_code

@@ -6,7 +6,7 @@ import torch
 from dmfg_rllib.games.batch import Step
 from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.devices import on_host
-from dmfg_rllib.learning.policy import mean_of
+from dmfg_rllib.learning.mean_field import mean_of
 from dmfg_rllib.learning.population import moment_of
 from dmfg_rllib.learning.stack import Stack
 

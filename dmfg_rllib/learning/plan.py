@@ -108,6 +108,10 @@ def plan_policies(
     return policies
 
 
+def policy_by_agent(policies: dict[str, PolicyPlan]) -> dict[str, str]:
+    return {agent: policy for policy, plan in policies.items() for agent in plan.agents}
+
+
 def design_of(spec: GameSpec, layout: Layout, plan: PolicyPlan) -> Design:
     kinds = sorted({spec.kind_of[spec.seat(agent)] for agent in plan.agents})
     first = spec.kinds[kinds[0]]

@@ -9,7 +9,8 @@ import torch
 from dmfg_rllib.games.batch import Step
 from dmfg_rllib.games.neighbourhood import Neighbourhood
 from dmfg_rllib.learning.losses import Moment
-from dmfg_rllib.learning.policy import mean_of, sample, sharpen
+from dmfg_rllib.learning.mean_field import mean_of
+from dmfg_rllib.learning.sampling import sample, sharpen
 from dmfg_rllib.learning.stack import Stack
 from dmfg_rllib.learning.stacked_rows import StackedRows
 

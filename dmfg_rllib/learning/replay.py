@@ -8,7 +8,7 @@ import torch
 
 from dmfg_rllib.learning.design import Design
 from dmfg_rllib.learning.losses import Batch, Moment
-from dmfg_rllib.learning.policy import mean_of
+from dmfg_rllib.learning.mean_field import mean_of
 from dmfg_rllib.learning.stacked_rows import StackedRows
 from dmfg_rllib.sparse import Rows, index_type
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from dmfg_rllib.learning.devices import on_host
-from dmfg_rllib.learning.policy import mean_of
+from dmfg_rllib.learning.mean_field import mean_of
 from dmfg_rllib.learning.stack import Stack
 from dmfg_rllib.learning.stacked_rows import StackedRows
 from dmfg_rllib.ridepool.city import City

@@ -11,7 +11,8 @@ from gymnasium import spaces
 from pydantic import Field, field_validator
 
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.games.batch import Games, GameSettings
+from dmfg_rllib.games.batch import Games
+from dmfg_rllib.games.settings import GameSettings
 from dmfg_rllib.games.spaces import describe
 from dmfg_rllib.games.spec import GameSpec, Kind
 from dmfg_rllib.learning.population import Population

@@ -14,22 +14,22 @@ from ray.rllib.callbacks.utils import make_callback
 from ray.rllib.utils import force_list
 from ray.tune import PlacementGroupFactory
 
-from dmfg_rllib.analysis import matches
-from dmfg_rllib.analysis.execution import judge
 from dmfg_rllib.analysis.players import Contender, find_contender
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.population import Population
 from dmfg_rllib.rllib import cluster, internals
 from dmfg_rllib.rllib.config import MeanFieldConfig
+from dmfg_rllib.rllib.evaluation import evaluation_results
 from dmfg_rllib.rllib.modules import PolicyModule
-from dmfg_rllib.rllib.results import Tally, game_results
+from dmfg_rllib.rllib.results import Tally
 from dmfg_rllib.rllib.runners import Runners
 from dmfg_rllib.rllib.shards import LocalLearners, Shards
 from dmfg_rllib.rllib.threads import one_blas_thread
 from dmfg_rllib.runs.blueprint import Blueprint
 from dmfg_rllib.runs.checkpoint import Checkpoint, Manifest, Progress, commit, write_part
 from dmfg_rllib.runs.loading import borrowed_weights
+from dmfg_rllib.runs.memory import require_machine
 from dmfg_rllib.runs.request import continued_settings
 from dmfg_rllib.runs.settings import LIMITS
 from dmfg_rllib.runs.storage import Folder
@@ -49,7 +49,7 @@ class MeanFieldAlgorithm(Algorithm):
     def setup(self, config: MeanFieldConfig) -> None:
         self.blueprint = blueprint = Blueprint(config.to_settings())
         self.settings = settings = blueprint.settings
-        blueprint.require_machine()
+        require_machine(blueprint)
         self.config = config.describing(blueprint)
         self.callbacks = [cls() for cls in force_list(config.callbacks_class)]
         self.progress = Progress()
@@ -152,21 +152,9 @@ class MeanFieldAlgorithm(Algorithm):
         population = Population(list(self.module.stacks.values()), self.blueprint.neighbourhood())
         me = Contender.of("self", population)
         # On the pool, whose threads keep torch to one core each.
-        result = self.learner_group.pool.submit(self._evaluate, me).result()
+        pool = self.learner_group.pool
+        result = pool.submit(evaluation_results, self.settings, me, self._opponents).result()
         self._call_back("on_evaluate_end", metrics_logger=self.metrics, evaluation_metrics=result)
-        return result
-
-    def _evaluate(self, me: Contender) -> dict[str, Any]:
-        game, games, seed = self.settings.game, self.settings.evaluation.games, self.settings.seed
-        result = judge(game, me, seed)
-        if game.spec.contest != "none":
-            own = matches.play(game, [me], games, seed)
-            means = (own.returns.mean(axis=0), own.living.mean(axis=0), float(own.lengths.mean()))
-            env_runners, result["teams"] = game_results(game.spec, *means)
-            result["env_runners"] = env_runners | {"num_episodes": games}
-            result["reward"] = float(own.returns.mean())
-            if self._opponents:
-                result |= matches.scores(matches.compare(game, [me, *self._opponents], games, seed))
         return result
 
     def get_module(self, module_id: Any = "default_policy") -> PolicyModule | None:

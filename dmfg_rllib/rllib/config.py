@@ -7,6 +7,7 @@ from ray.rllib.callbacks.callbacks import RLlibCallback
 from ray.rllib.utils import force_list
 
 from dmfg_rllib.errors import InputError, unknown
+from dmfg_rllib.learning.plan import policy_by_agent
 from dmfg_rllib.learning.settings import LearningSettings
 from dmfg_rllib.rllib import internals, multi_agent
 from dmfg_rllib.rllib.env_runner import ArrayEnvRunner
@@ -146,9 +147,7 @@ class MeanFieldConfig(AlgorithmConfig):
         )
         for attribute, key in _SETTINGS.items():
             setattr(config, attribute, values[key])
-        policy_of = {
-            agent: policy for policy, plan in blueprint.policies.items() for agent in plan.agents
-        }
+        policy_of = policy_by_agent(blueprint.policies)
         config.policies = set(blueprint.policies)
         if config.policy_mapping_fn is self.DEFAULT_POLICY_MAPPING_FN:
             config.policy_mapping_fn = lambda agent, episode=None, **kwargs: policy_of[str(agent)]

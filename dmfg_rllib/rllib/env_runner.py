@@ -13,6 +13,7 @@ from dmfg_rllib.learning.rollout import Rollout, Round
 from dmfg_rllib.randomness import stream
 from dmfg_rllib.rllib.modules import PopulationModule
 from dmfg_rllib.runs.blueprint import Blueprint
+from dmfg_rllib.runs.memory import require_memory, runner_bytes
 
 
 class ArrayEnvRunner(EnvRunner):
@@ -54,7 +55,7 @@ class ArrayEnvRunner(EnvRunner):
 
     def node(self) -> str:
         """Its node's address, once it is ready to play."""
-        self._blueprint.require_memory(self._blueprint.runner_bytes(), "A runner")
+        require_memory(self._blueprint, runner_bytes(self._blueprint), "A runner")
         self.assert_healthy()
         return ray.util.get_node_ip_address()
 

@@ -13,6 +13,7 @@ from dmfg_rllib.rllib.modules import PopulationModule
 from dmfg_rllib.rllib.threads import make_pool, take_turns
 from dmfg_rllib.runs.blueprint import Blueprint
 from dmfg_rllib.runs.checkpoint import Part, write_part
+from dmfg_rllib.runs.memory import learner_bytes, require_memory
 from dmfg_rllib.runs.storage import Folder
 
 
@@ -27,7 +28,7 @@ class StackLearner(TorchLearner):
 
     def build(self) -> None:
         blueprint, seed = self._blueprint, self._blueprint.settings.seed
-        blueprint.require_memory(blueprint.learner_bytes(self._groups.values()), "A learner")
+        require_memory(blueprint, learner_bytes(blueprint, self._groups.values()), "A learner")
         device = blueprint.settings.device
         self._module = PopulationModule(model_config={"groups": self._groups, "device": device})
         for stack in self.module.stacks.values():

@@ -17,8 +17,10 @@ from dmfg_rllib.errors import unknown
 from dmfg_rllib.games.spaces import MASK_KEY, encode, has_mask
 from dmfg_rllib.learning.design import Arrays, Design
 from dmfg_rllib.learning.devices import on_host
+from dmfg_rllib.learning.mean_field import uniform
 from dmfg_rllib.learning.networks import make_network
-from dmfg_rllib.learning.policy import Policy, mean_of, sharpen
+from dmfg_rllib.learning.policy import Policy
+from dmfg_rllib.learning.sampling import sharpen
 from dmfg_rllib.learning.stack import Stack
 from dmfg_rllib.rllib import internals
 
@@ -60,8 +62,9 @@ class PolicyModule(TorchRLModule):
         device = next(self.parameters()).device
         observations = torch.from_numpy(encode(space, unbatch(convert_to_numpy(raw)))).to(device)
         observations = observations.reshape(len(observations), *self.design.kind.input_shape)
-        nobody = np.zeros((len(observations), sum(self.design.blocks)), np.uint16)
-        last_mean = batch.get("mean_field", mean_of(nobody, self.design.blocks))
+        last_mean = batch.get(
+            "mean_field", uniform(self.design.blocks).repeat(len(observations), 1)
+        )
         last_mean = torch.as_tensor(last_mean, dtype=torch.float32, device=device)
         mask = batch.get(MASK_KEY)
         forbidden = None if mask is None else torch.as_tensor(mask, device=device) == 0

@@ -6,7 +6,7 @@ from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.policy.policy import PolicySpec
 
 from dmfg_rllib.errors import InputError, unknown
-from dmfg_rllib.learning.plan import plan_policies
+from dmfg_rllib.learning.plan import plan_policies, policy_by_agent
 from dmfg_rllib.runs.layers import Layer
 from dmfg_rllib.runs.settings import Settings
 
@@ -30,7 +30,7 @@ def as_settings(config: AlgorithmConfig, settings: Settings) -> Layer:
     """An entry for each agent whose policy these options change."""
     spec = settings.game.spec
     planned = plan_policies(spec, settings.algo, settings.learning, settings.agents)
-    before = {agent: policy for policy, plan in planned.items() for agent in plan.agents}
+    before = policy_by_agent(planned)
     mapping = before
     if config.policy_mapping_fn is not AlgorithmConfig.DEFAULT_POLICY_MAPPING_FN:
         mapping = {str(agent): _policy_of(config, agent) for agent in settings.game.agent_ids()}

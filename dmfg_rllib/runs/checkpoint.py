@@ -20,7 +20,7 @@ from dmfg_rllib import __version__
 from dmfg_rllib.errors import InputError, TrainingError
 from dmfg_rllib.games.spec import GameSpec
 from dmfg_rllib.learning.design import Arrays
-from dmfg_rllib.learning.plan import PolicyPlan, plan_policies
+from dmfg_rllib.learning.plan import PolicyPlan, plan_policies, policy_by_agent
 from dmfg_rllib.runs.settings import Settings
 from dmfg_rllib.runs.storage import Folder
 
@@ -156,7 +156,7 @@ class Checkpoint:
 
     @cached_property
     def _policy_by_agent(self) -> dict[str, str]:
-        return {agent: policy for policy, plan in self.policies.items() for agent in plan.agents}
+        return policy_by_agent(self.policies)
 
     def states(self, holds: str) -> Mapping[str, Arrays]:
         states = _SavedStates(self.folder, [p for p in self.manifest.parts if p.holds == holds])

@@ -11,7 +11,8 @@ from dmfg_rllib.errors import InputError
 from dmfg_rllib.games.neighbourhood import Layout
 from dmfg_rllib.games.spaces import MASK_KEY, encode, has_mask
 from dmfg_rllib.games.spec import GameSpec
-from dmfg_rllib.learning.policy import mean_of, sample, sharpen
+from dmfg_rllib.learning.mean_field import mean_of
+from dmfg_rllib.learning.sampling import sample, sharpen
 from dmfg_rllib.learning.softmax import softmax
 from dmfg_rllib.learning.stack import Stack
 from dmfg_rllib.learning.stacked_rows import StackedRows

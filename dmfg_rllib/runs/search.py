@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.runs.blueprint import Blueprint
 from dmfg_rllib.runs.layers import Layer, as_layer, flatten, merge
+from dmfg_rllib.runs.memory import driver_bytes, require_memory
 from dmfg_rllib.runs.settings import LIMITS, Settings, resolve
 from dmfg_rllib.runs.yaml_input import read_yaml
 from dmfg_rllib.section import AnyCase, Section
@@ -128,6 +129,6 @@ def _check(search: Search) -> None:
             raise InputError(f"{key} is a whole number: search it with `integer` or a list.")
         for value in dimension.values:
             blueprint = Blueprint(search.settings({key: value}))
-            blueprint.require_memory(blueprint.driver_bytes(), f"A trial with {key} = {value}")
+            require_memory(blueprint, driver_bytes(blueprint), f"A trial with {key} = {value}")
     if tune.count > _MOST_TRIALS:
         raise InputError(f"The grid has {tune.count:,} trials; the limit is {_MOST_TRIALS:,}.")

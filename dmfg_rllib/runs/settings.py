@@ -6,8 +6,8 @@ from pydantic import BeforeValidator, Field, SerializeAsAny
 
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.games import catalogue
-from dmfg_rllib.games.batch import GameSettings
 from dmfg_rllib.games.neighbourhood import AgentName, MeanFieldSettings
+from dmfg_rllib.games.settings import GameSettings
 from dmfg_rllib.learning.plan import AgentSettings
 from dmfg_rllib.learning.settings import AlgorithmName, LearningSettings
 from dmfg_rllib.runs.layers import Layer, merge

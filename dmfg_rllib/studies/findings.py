@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmfg_rllib.analysis.matches import Standing, lead_of
+from dmfg_rllib.analysis.scoring import Duel, Standing, duel_of
 from dmfg_rllib.learning.forecast import GUESSES
 from dmfg_rllib.runs.storage import Folder
 from dmfg_rllib.studies.record import Condition, Inspection, Meeting, read
@@ -15,22 +15,6 @@ from dmfg_rllib.studies.statistics import LEAST_SEEDS, Estimate, estimate
 
 # Where players do not meet: the measures that rank them, and which way is better.
 _RANKING = {"service_rate": 1, "exploitability": -1}
-
-
-class Duel(NamedTuple):
-    """One seed's games between two players, from the side of the first."""
-
-    wins: int
-    draws: int
-    losses: int
-    reward: float
-    opponent_reward: float
-    survivors: float
-    opponent_survivors: float
-
-    @property
-    def win_rate(self) -> float:
-        return (self.wins + self.draws / 2) / (self.wins + self.draws + self.losses)
 
 
 class Comparison(NamedTuple):
@@ -77,15 +61,9 @@ class Findings:
         self.duels: dict[tuple[str, str], dict[int, Duel]] = defaultdict(dict)
         for (seed, _), table in tables.items():
             for one, other in itertools.permutations(table, 2):
-                self.duels[one, other][seed] = self._duel(table[one], table[other])
+                self.duels[one, other][seed] = duel_of(condition.contest, table[one], table[other])
         filmed = condition.replay and condition.replay.file in done
         self.replay = results.read(condition.replay.file) if condition.replay and filmed else None
-
-    def _duel(self, mine: Standing, theirs: Standing) -> Duel:
-        lead = lead_of(self.condition.contest, mine, theirs)
-        wins, draws, losses = (int((lead == each).sum()) for each in (1, 0, -1))
-        parts = (mine.reward, theirs.reward, mine.survivors, theirs.survivors)
-        return Duel(wins, draws, losses, *(float(part.mean()) for part in parts))
 
     @property
     def players(self) -> list[str]:

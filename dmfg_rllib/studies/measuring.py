@@ -15,7 +15,7 @@ from dmfg_rllib.analysis import matches, replay
 from dmfg_rllib.analysis.execution import judge
 from dmfg_rllib.analysis.players import Contender, find_contender, run_as_contender
 from dmfg_rllib.analysis.traits import traits_of
-from dmfg_rllib.games.batch import GameSettings
+from dmfg_rllib.games.settings import GameSettings
 from dmfg_rllib.learning.forecast import GUESSES
 from dmfg_rllib.runs.board import read_curves
 from dmfg_rllib.runs.checkpoint import Checkpoint

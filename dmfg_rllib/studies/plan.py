@@ -13,7 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from dmfg_rllib.analysis.matches import seating_for
 from dmfg_rllib.analysis.players import find_contender
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.games.batch import GameSettings
+from dmfg_rllib.games.settings import GameSettings
 from dmfg_rllib.learning.settings import AlgorithmName
 from dmfg_rllib.runs.blueprint import Blueprint
 from dmfg_rllib.runs.layers import Layer, as_layer, merge

@@ -11,7 +11,7 @@ import torch
 
 from dmfg_rllib.analysis.replay import can_film
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.games.batch import GameSettings
+from dmfg_rllib.games.settings import GameSettings
 from dmfg_rllib.games.spec import Contest
 from dmfg_rllib.runs.checkpoint import CHECKPOINTS, Checkpoint
 from dmfg_rllib.runs.lock import LOCK

@@ -17,6 +17,7 @@ from dmfg_rllib.learning.stack import Stack
 from dmfg_rllib.learning.trainer import Trainer
 from dmfg_rllib.runs.blueprint import Blueprint
 from dmfg_rllib.runs.layers import as_layer
+from dmfg_rllib.runs.memory import require_machine
 from dmfg_rllib.runs.settings import resolve
 from dmfg_rllib.runs.yaml_input import read_yaml
 
@@ -26,7 +27,7 @@ CASES = ({}, CROWD, {"learning.hidden": [512, 512]})
 
 def measure(changes, device, seconds):
     blueprint = Blueprint(resolve(read_yaml(WORKLOAD), as_layer(changes | {"device": device})))
-    blueprint.require_machine()
+    require_machine(blueprint)
     stacks = [Stack(group, device).initialise(0) for group in blueprint.groups]
     trainers = [Trainer(stack, 0, blueprint.rows_per_round) for stack in stacks]
     games = blueprint.practice_game.build(blueprint.games_at_once)

@@ -1,9 +1,10 @@
 """A run behind s3://, on a mock of S3 that listens on loopback."""
 
 import logging
+import subprocess
 
 import pytest
-from helpers import TINY, dmfg
+from helpers import DMFG, TINY, dmfg
 from moto.server import ThreadedMotoServer
 from pyarrow.fs import S3FileSystem
 
@@ -44,3 +45,13 @@ def test_train_resume_evaluate_and_load_through_a_uri(bucket):
     assert sum(name.startswith("events.out") for name in run.names()) == 2
     assert dmfg("evaluate", bucket, bucket, "--games", 2, "--json").json["games"] == 2
     assert load_policy(bucket, "red_0").action_space.n == 21
+
+
+def test_a_study_and_its_report_behind_a_uri(bucket, tmp_path):
+    file = tmp_path / "study.yaml"
+    file.write_text("{game: battle, games: 8, study: {algos: [mfq, il], seeds: 1, games: 2}}")
+    words = ["study", file, "--out", bucket, *TINY]
+    subprocess.run([*DMFG, *words], check=True)
+    assert "0 of 2 runs" in dmfg(*words).err
+    assert dmfg("report", bucket).status == 0
+    assert b"between mfq and il" in (Folder.at(bucket) / "report").read("report.html")

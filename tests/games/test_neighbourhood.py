@@ -9,7 +9,7 @@ from dmfg_rllib.games.batch import Step
 from dmfg_rllib.games.neighbourhood import MeanFieldSettings, Neighbourhood
 from dmfg_rllib.games.spaces import describe
 from dmfg_rllib.games.spec import GameSpec, Kind
-from dmfg_rllib.learning.policy import mean_of
+from dmfg_rllib.learning.mean_field import mean_of
 
 ACTIONS = (2, 3)
 

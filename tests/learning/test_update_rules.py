@@ -12,7 +12,8 @@ from dmfg_rllib.games.spec import Kind
 from dmfg_rllib.learning import rules
 from dmfg_rllib.learning.design import Design
 from dmfg_rllib.learning.losses import Batch, Moment, losses
-from dmfg_rllib.learning.policy import Policy, sample, sharpen
+from dmfg_rllib.learning.policy import Policy
+from dmfg_rllib.learning.sampling import sample, sharpen
 from dmfg_rllib.learning.settings import LearningSettings
 
 KIND = Kind(name="a", team="a", type="a", observation=describe(spaces.Box(0, 9, (1,))), actions=2)

@@ -4,7 +4,8 @@ import torch
 from ridepool.toys import DAY, city_of, line_day
 
 from dmfg_rllib.learning.losses import losses
-from dmfg_rllib.learning.policy import Policy, mean_of
+from dmfg_rllib.learning.mean_field import mean_of
+from dmfg_rllib.learning.policy import Policy
 from dmfg_rllib.learning.replay import Replay
 from dmfg_rllib.learning.stack import Stack
 from dmfg_rllib.ridepool.day import Day

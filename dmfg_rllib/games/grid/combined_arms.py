@@ -6,8 +6,8 @@ import numpy as np
 from magent2 import gridworld
 from pydantic import Field
 
-from dmfg_rllib.games.grid.battle import RIVALS, TeamFightSettings
 from dmfg_rllib.games.grid.rules import Troop, pay_for
+from dmfg_rllib.games.grid.team_fight import RIVALS, TeamFightSettings
 
 
 class CombinedArmsSettings(TeamFightSettings):

@@ -11,7 +11,8 @@ from magent2 import gridworld
 from pydantic import Field
 
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.games.batch import GameSettings, Player
+from dmfg_rllib.games.batch import Player
+from dmfg_rllib.games.settings import GameSettings
 from dmfg_rllib.games.spaces import describe
 from dmfg_rllib.games.spec import Contest, GameSpec, Kind, check_agent_count
 
