@@ -79,6 +79,11 @@ def test_the_papers_studies_follow_its_protocol(game, rewards):
 
 def test_the_other_studies_are_valid():
     assert len(read_study(EXPERIMENTS / "quick.yaml", {}).arms) == 2
-    assert len(read_study(EXPERIMENTS / "paper" / "battle-parts.yaml", {}).arms) == 6
+    assert len(read_study(EXPERIMENTS / "paper" / "battle-parts.yaml", {}).arms) == 8
+    assert len(read_study(EXPERIMENTS / "paper" / "battle-prediction.yaml", {}).arms) == 4
+    for game in ("battle", "gather", "tiger-deer"):
+        candidates = read_study(EXPERIMENTS / "paper" / "tuning" / f"{game}.yaml", {})
+        assert len(candidates.arms) == 4
+        assert min(candidates.design.seeds) > 30
     synthetic = {"game": {"city": None, "train_days": ["2000-01-03"], "test_days": ["2000-01-04"]}}
     assert len(read_study(EXPERIMENTS / "paper" / "ride-pool.yaml", synthetic).conditions) == 9
