@@ -47,6 +47,31 @@ def test_python_examples(page, name):
     assert name in runpy.run_path("example.py")
 
 
+def test_the_readmes_commands_and_python():
+    [commands] = (block for block in blocks("../README.md", "sh") if block.startswith("dmfg"))
+    for line in commands.replace("--minutes 10", "--games 4 --set game.max_steps=9").splitlines():
+        program, *words = shlex.split(line)
+        assert program == "tensorboard" or dmfg(*words).status == 0
+    Path("example.py").write_text(blocks("../README.md", "python")[0])
+    assert runpy.run_path("example.py")["policy"].action_space.n == 21
+
+
+def test_the_guide_to_equilibria():
+    roads, example = blocks("equilibria.md", "python")
+    Path("roads.py").write_text(roads)
+    # The delays 1 + 3 mu and 2 + (1 - mu) are equal at a half.
+    answer = dmfg("solve", "roads:game", "--json").json
+    assert answer["mean_field"] == pytest.approx([0.5, 0.5], abs=1e-3)
+    Path("example.py").write_text(example)
+    assert runpy.run_path("example.py")["solution"].converged
+
+
+def test_the_ride_pool_example(capsys):
+    Path("example.py").write_text(blocks("ride-pooling.md", "python")[-1])
+    assert runpy.run_path("example.py")["day"].done
+    assert capsys.readouterr().out.endswith("} []\n")  # no violations
+
+
 def test_yaml_examples():
     Path("mixed.yaml").write_text(blocks("method.md", "yaml")[0])
     assert len(Blueprint(resolve(as_layer(read_yaml("mixed.yaml")))).policies) == 36
