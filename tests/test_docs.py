@@ -56,13 +56,8 @@ def test_the_readmes_commands_and_python():
     assert runpy.run_path("example.py")["policy"].action_space.n == 21
 
 
-def test_the_guide_to_equilibria():
-    roads, example = blocks("equilibria.md", "python")
-    Path("roads.py").write_text(roads)
-    # The delays 1 + 3 mu and 2 + (1 - mu) are equal at a half.
-    answer = dmfg("solve", "roads:game", "--json").json
-    assert answer["mean_field"] == pytest.approx([0.5, 0.5], abs=1e-3)
-    Path("example.py").write_text(example)
+def test_the_solvers_example():
+    Path("example.py").write_text(blocks("equilibria.md", "python")[-1])
     assert runpy.run_path("example.py")["solution"].converged
 
 

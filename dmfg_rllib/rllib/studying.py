@@ -2,12 +2,13 @@
 
 import sys
 from contextlib import closing
-from typing import Any
+from typing import Any, NoReturn
 
 import ray
 
 from dmfg_rllib.errors import InputError, TrainingError
 from dmfg_rllib.rllib import cluster
+from dmfg_rllib.rllib.signals import catching_signals
 from dmfg_rllib.runs.checkpoint import CHECKPOINTS, Checkpoint
 from dmfg_rllib.runs.folder import RunWriter, require_free, require_lasting
 from dmfg_rllib.runs.storage import Folder
@@ -17,6 +18,7 @@ from dmfg_rllib.studies.schedule import Measurement, Schedule, Training
 
 # How long an interrupted study waits for its runs to save themselves.
 _SAVING_SECONDS = 60
+_POLL_SECONDS = 0.5
 
 
 @ray.remote
@@ -40,7 +42,7 @@ def _measure(measurement: Measurement, results: Folder, *trained: None) -> None:
 def run_study(study: Study, out: Folder) -> None:
     require_lasting(out)
     if (out.path and out.path.is_file()) or INDEX not in out.names():
-        require_free(out)
+        require_free(out, resumable=False)
     schedule, results = Schedule(study, lambda arm, seed: out / arm.folder(seed)), out / RESULTS
     trainings = {run: each for run, each in schedule.trainings.items() if not each.is_finished()}
     done = set(results.names())
@@ -81,31 +83,36 @@ def _resources(training: Training) -> dict[str, Any]:
 def _await(trainings: dict[ray.ObjectRef, str], measurements: list[ray.ObjectRef]) -> None:
     """One failure stops nothing else."""
     pending, failures, trained = [*trainings, *measurements], [], 0
-    try:
+    with catching_signals() as interrupted:
         while pending:
-            [task], pending = ray.wait(pending)
-            try:
-                ray.get(task)
-            except ray.exceptions.RayError as error:
-                failures.append((trainings.get(task, "a match"), cluster.real_error(error)))
-                if task in trainings:
-                    _say(f"Failed: {trainings[task]}")
-            else:
-                if task in trainings:
-                    trained += 1
-                    _say(f"Trained {trained:,} of {len(trainings):,}: {trainings[task]}")
-    except KeyboardInterrupt:
-        _say("Stopping. The runs save themselves first.")
-        for task in reversed(pending):
-            ray.cancel(task)
-        ray.wait(pending, num_returns=len(pending), timeout=_SAVING_SECONDS)
-        raise
+            if interrupted.is_set():
+                _stop(pending)
+            ended, pending = ray.wait(pending, timeout=_POLL_SECONDS)
+            for task in ended:
+                try:
+                    ray.get(task)
+                except ray.exceptions.RayError as error:
+                    failures.append((trainings.get(task, "a match"), cluster.real_error(error)))
+                    if task in trainings:
+                        _say(f"Failed: {trainings[task]}")
+                else:
+                    if task in trainings:
+                        trained += 1
+                        _say(f"Trained {trained:,} of {len(trainings):,}: {trainings[task]}")
     if failures:
         where, cause = failures[0]
         kind = InputError if isinstance(cause, InputError) else TrainingError
         raise kind(
             f"The study is incomplete; the same command does what is missing. In {where}: {cause}"
         )
+
+
+def _stop(pending: list[ray.ObjectRef]) -> NoReturn:
+    _say("Stopping. The runs save themselves first.")
+    for task in reversed(pending):
+        ray.cancel(task)
+    ray.wait(pending, num_returns=len(pending), timeout=_SAVING_SECONDS)
+    raise KeyboardInterrupt
 
 
 def _say(line: str) -> None:

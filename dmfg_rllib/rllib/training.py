@@ -1,15 +1,14 @@
 """A whole run: the algorithm's iterations, with its folder, its curves and its checkpoints."""
 
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from typing import Any
 
 from dmfg_rllib.errors import TrainingError
 from dmfg_rllib.rllib.algorithm import MeanFieldAlgorithm
 from dmfg_rllib.rllib.algorithms import CONFIGS, ILConfig
+from dmfg_rllib.rllib.signals import catching_signals
 from dmfg_rllib.runs.board import Board
 from dmfg_rllib.runs.folder import RunWriter, require_free
 from dmfg_rllib.runs.settings import Settings
@@ -48,7 +47,7 @@ class _Run:
 
     def run(self, resumed: bool, watch: Watcher) -> dict[str, Any]:
         algorithm = self._algorithm
-        with _catching_signals() as interrupted:
+        with catching_signals() as interrupted:
             if not resumed:
                 self._save()
             algorithm.should_pause = lambda: interrupted.is_set() or self._save_is_due()
@@ -95,28 +94,3 @@ def _curves(result: dict[str, Any]) -> dict[str, Any]:
     run = {key: result[key] for key in ("games", "samples_trained", "agent_steps_per_second")}
     run["game_length"] = result["env_runners"]["episode_len_mean"]
     return result["teams"] | {"run": run, "evaluation": result.get("evaluation", {})}
-
-
-@contextmanager
-def _catching_signals() -> Iterator[threading.Event]:
-    """The first Ctrl-C or SIGTERM asks for a clean stop. A second acts as it usually does."""
-    interrupted = threading.Event()
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    usual = {
-        each: signal.getsignal(each) for each in (signal.SIGINT, signal.SIGTERM) if in_main_thread
-    }
-
-    def restore() -> None:
-        for each, handler in usual.items():
-            signal.signal(each, handler)
-
-    def on_signal(number: int, frame: Any) -> None:
-        interrupted.set()
-        restore()
-
-    for each in usual:
-        signal.signal(each, on_signal)
-    try:
-        yield interrupted
-    finally:
-        restore()

@@ -129,7 +129,7 @@ def run_search(search: Search, out: Folder) -> tuple[float, Layer]:
     require_lasting(out)
     record = json.dumps([search.given, search.tune.model_dump()], default=str, indent=1).encode()
     if _SEARCH not in out.names():
-        require_free(out)
+        require_free(out, resumable=False)
     elif out.read(_SEARCH) != record:
         raise InputError(f"{out} holds another search. Choose another --out.")
     base = search.settings({})

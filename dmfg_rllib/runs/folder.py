@@ -34,7 +34,7 @@ def require_lasting(folder: Folder) -> None:
         Path(marker).unlink()
 
 
-def require_free(folder: Folder) -> None:
+def require_free(folder: Folder, resumable: bool = True) -> None:
     try:
         taken = set(folder.names()) - {LOCK}
     except OSError as error:
@@ -42,7 +42,7 @@ def require_free(folder: Folder) -> None:
     if taken:
         raise InputError(
             f"{folder} already exists and is not empty, and a run is never overwritten. "
-            "Choose another --out, or continue it with --resume."
+            f"Choose another --out{', or continue it with --resume' if resumable else ''}."
         )
 
 

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.cluster
 
 
 @pytest.fixture
-def bucket(monkeypatch):
+def bucket(monkeypatch, request):
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
@@ -27,7 +27,8 @@ def bucket(monkeypatch):
     S3FileSystem(
         scheme="http", endpoint_override=endpoint, region="us-east-1", allow_bucket_creation=True
     ).create_dir("results")
-    yield f"s3://results/run?scheme=http&endpoint_override={endpoint}&region=us-east-1"
+    folder = request.node.name  # the mock's servers share their contents
+    yield f"s3://results/{folder}?scheme=http&endpoint_override={endpoint}&region=us-east-1"
     server.stop()
 
 
