@@ -92,12 +92,16 @@ def test_softmax_agrees_with_torchs(seed, width, scale):
 
 @needs_gpu
 @pytest.mark.parametrize(
-    ("algo", "network"),
-    [*((algo, None) for algo in ("dmfg-ql", "dmfg-ac", "mfq", "mfac", "il")), ("mfq", "toys:Cnn")],
+    ("algo", "learning"),
+    [
+        *((algo, {}) for algo in ("dmfg-ql", "dmfg-ac", "mfq", "mfac", "il")),
+        ("mfq", {"network": "toys:Cnn"}),
+        ("dmfg-ql", {"hindsight": True, "mean_field_gain": 8}),
+    ],
 )
-def test_a_gpu_acts_learns_and_restores_as_the_cpu_does(algo, network, monkeypatch):
+def test_a_gpu_acts_learns_and_restores_as_the_cpu_does(algo, learning, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
-    given = {"game": "battle", "algo": algo, "learning.network": network} | SMALL
+    given = {"game": "battle", "algo": algo, "learning": learning} | SMALL
     blueprint, results = Blueprint(resolve(as_layer(given))), []
     for device in ("cpu", "cuda"):
         stacks = [Stack(group, device).initialise(0) for group in blueprint.groups]
