@@ -1,7 +1,9 @@
 """A study as Ray tasks. Run again, it does only what is missing."""
 
 import sys
+from collections.abc import Iterator
 from contextlib import closing
+from threading import Event
 from typing import Any, NoReturn
 
 import ray
@@ -82,29 +84,37 @@ def _resources(training: Training) -> dict[str, Any]:
 
 def _await(trainings: dict[ray.ObjectRef, str], measurements: list[ray.ObjectRef]) -> None:
     """One failure stops nothing else."""
-    pending, failures, trained = [*trainings, *measurements], [], 0
+    failures, trained = [], 0
     with catching_signals() as interrupted:
-        while pending:
-            if interrupted.is_set():
-                _stop(pending)
-            ended, pending = ray.wait(pending, timeout=_POLL_SECONDS)
-            for task in ended:
-                try:
-                    ray.get(task)
-                except ray.exceptions.RayError as error:
-                    failures.append((trainings.get(task, "a match"), cluster.real_error(error)))
-                    if task in trainings:
-                        _say(f"Failed: {trainings[task]}")
-                else:
-                    if task in trainings:
-                        trained += 1
-                        _say(f"Trained {trained:,} of {len(trainings):,}: {trainings[task]}")
+        for task in _as_they_end([*trainings, *measurements], interrupted):
+            if error := _error_of(task):
+                failures.append((trainings.get(task, "a match"), error))
+            if task in trainings:
+                trained += not error
+                outcome = "Failed" if error else f"Trained {trained:,} of {len(trainings):,}"
+                _say(f"{outcome}: {trainings[task]}")
     if failures:
         where, cause = failures[0]
         kind = InputError if isinstance(cause, InputError) else TrainingError
         raise kind(
             f"The study is incomplete; the same command does what is missing. In {where}: {cause}"
         )
+
+
+def _as_they_end(pending: list[ray.ObjectRef], interrupted: Event) -> Iterator[ray.ObjectRef]:
+    while pending:
+        if interrupted.is_set():
+            _stop(pending)
+        ended, pending = ray.wait(pending, timeout=_POLL_SECONDS)
+        yield from ended
+
+
+def _error_of(task: ray.ObjectRef) -> BaseException | None:
+    try:
+        ray.get(task)
+    except ray.exceptions.RayError as error:
+        return cluster.real_error(error)
+    return None
 
 
 def _stop(pending: list[ray.ObjectRef]) -> NoReturn:
