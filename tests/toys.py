@@ -127,6 +127,41 @@ class Motley(Toy):
         return {0: [0, 1, 2], 4: [3]}.get(self.time, [])
 
 
+class Dial(Toy):
+    """The cue is a one-hot in units of the caller's choice, and so is the reward."""
+
+    def __init__(self, offset=0, scale=1, dtype="float32", pay=1):
+        self.sees = spaces.Box(0, 255 if dtype == "uint8" else np.inf, (3,), dtype)
+        self.offset, self.scale, self.prize = offset, scale, pay
+
+    def observation_space(self, agent):
+        return self.sees
+
+    def observe(self, agent):
+        return (self.offset + self.scale * np.eye(3)[self.cue]).astype(self.sees.dtype)
+
+    def pay(self, agent, actions):
+        return self.prize * super().pay(agent, actions)
+
+
+class Ferries(Toy):
+    """80 travellers see the day, and choose a ferry that takes 10 + 80 x or 25 + 20 x minutes at a
+    share x. At the equilibrium 35% take the first, and both take 38 minutes."""
+
+    possible_agents = tuple(f"traveller_{n}" for n in range(80))
+
+    def action_space(self, agent):
+        return spaces.Discrete(2)
+
+    def step(self, actions):
+        share = np.mean(list(actions.values()))
+        self.minutes = 10 + 80 * (1 - share), 25 + 20 * share
+        return super().step(actions)
+
+    def pay(self, agent, actions):
+        return -self.minutes[actions[agent]]
+
+
 class OnALine(Toy):
     possible_agents = ("a_0", "a_1", "a_2")
 

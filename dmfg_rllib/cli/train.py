@@ -36,22 +36,19 @@ def train(
     from dmfg_rllib.runs import request
     from dmfg_rllib.runs.blueprint import Blueprint
     from dmfg_rllib.runs.checkpoint import Checkpoint
+    from dmfg_rllib.runs.effects import require_effects
     from dmfg_rllib.runs.folder import require_free, require_lasting
-    from dmfg_rllib.runs.layers import as_layer, merge
+    from dmfg_rllib.runs.layers import as_layer
     from dmfg_rllib.runs.memory import require_machine
-    from dmfg_rllib.runs.settings import LIMITS
     from dmfg_rllib.runs.storage import Folder
     from dmfg_rllib.runs.yaml_input import is_yaml, read_assignments, read_yaml
 
-    if games is not None and minutes is not None:
-        raise InputError("Give --games or --minutes, not both.")
-    options: dict[str, Any] = {
-        key: value for key, value in {"algo": algo, "seed": seed}.items() if value is not None
-    }
-    if games is not None or minutes is not None:
-        options |= dict.fromkeys(LIMITS) | {"games": games, "minutes": minutes}
-    base = as_layer(read_yaml(game) if is_yaml(game) else {"game": game})
-    layer = merge(base, read_assignments(assignments or []), options)
+    options = {"algo": algo, "seed": seed, "games": games, "minutes": minutes}
+    layers = [
+        as_layer(read_yaml(game) if is_yaml(game) else {"game": game}),
+        *(read_assignments([each]) for each in assignments or []),
+        {key: value for key, value in options.items() if value is not None},
+    ]
 
     if resume:
         if out is None:
@@ -60,15 +57,17 @@ def train(
         checkpoint = Checkpoint.open(out)
         if str(checkpoint.folder) == str(Folder.at(out)):
             raise InputError(f"{out} is one checkpoint. --resume needs the folder of a whole run.")
-        settings = request.continued_settings(checkpoint, layer, trust, "add --trust")
+        settings = request.continued_settings(checkpoint, layers, trust, "add --trust")
     else:
-        settings = request.new_settings(layer)
+        settings = request.new_settings(*layers)
         label = settings.game.label.replace(":", "-")
         out = out or f"runs/{label}-{settings.algo}-{time.strftime('%Y%m%d-%H%M%S')}"
         require_lasting(Folder.at(out))
         require_free(Folder.at(out))
     # Bad settings are refused here, before the seconds that importing RLlib takes.
     require_machine(Blueprint(settings))
+    if not resume:
+        require_effects(layers, [settings])
 
     from dmfg_rllib.cli.progress import TrainingProgress
     from dmfg_rllib.rllib import training
@@ -92,7 +91,7 @@ def _report(summary: dict[str, Any], out: str, resume: bool, trust: str) -> None
         game = shlex.quote(summary["game"])
         lines.append(f"  Continue:  dmfg train {game} --out {run} --resume{trust}")
     elif resume and "teams" not in summary:
-        lines.insert(0, "The run was already finished. Raise --games or --minutes to go on.")
+        lines.insert(0, "The run had already reached a limit. Raise it to go on.")
     elif summary["agent_steps"] and not summary["samples_trained"]:
         lines.insert(0, "No agent took enough steps for one update, so nothing has been learned.")
     print("\n".join(lines), file=sys.stderr)

@@ -62,6 +62,10 @@ def has_mask(space: spaces.Space) -> bool:
     return isinstance(space, spaces.Dict) and MASK_KEY in space.spaces
 
 
+def holds_pixels(space: spaces.Space) -> bool:
+    return isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.max() == 255
+
+
 def encode(space: spaces.Space, observations: Sequence[Any]) -> np.ndarray:
     """Observations as float32 [count, inputs]: choices become one-hot, and pixels 0 to 1."""
     match space:
@@ -69,7 +73,7 @@ def encode(space: spaces.Space, observations: Sequence[Any]) -> np.ndarray:
             batch = np.asarray(observations, np.float32)
             if batch.shape[1:] != space.shape:
                 raise ValueError(f"its shape is {batch.shape[1:]}, not {space.shape}")
-            if space.dtype == np.uint8 and space.high.max() == 255:
+            if holds_pixels(space):
                 batch = batch / np.float32(255)
             return batch.reshape(len(batch), -1)
         case spaces.Discrete():

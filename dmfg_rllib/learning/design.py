@@ -13,6 +13,36 @@ from dmfg_rllib.section import Code
 Arrays = dict[str, np.ndarray]
 
 
+_OF_RULE = {
+    "q-learning": (
+        *("temperature", "initial_temperature", "anneal_steps", "n_step", "samples_per_step"),
+        *("replay_size", "target_every", "double_q", "hindsight"),
+    ),
+    "actor-critic": (
+        *("actor_lr", "advantage_steps", "entropy_bonus", "ratio_clip", "normalise_advantages"),
+        *("epochs", "actor_sees_mean_field"),
+    ),
+}
+_OF_PREDICTION = ("mean_field_hidden", "mean_field_network", "mean_field_lr", "hindsight")
+
+
+def unused_settings(algo: str, learning: LearningSettings) -> dict[str, str]:
+    """The `learning.` settings that have no effect on such a policy, and why."""
+    rule, source = ALGORITHMS[algo]
+    foreign = [name for other, names in _OF_RULE.items() if other != rule for name in names]
+    foreign += _OF_PREDICTION if source != "predicted" else ()
+    foreign += ["matched"] if source != "observed" else ()
+    foreign += ["mean_field_gain"] if source == "none" else ()
+    unused = {}
+    if learning.network:
+        unused["hidden"] = "learning.network replaces those layers"
+    if learning.mean_field_network:
+        unused["mean_field_hidden"] = "learning.mean_field_network replaces those layers"
+    if learning.initial_temperature is None:
+        unused["anneal_steps"] = "learning.initial_temperature is not set"
+    return unused | dict.fromkeys(foreign, f"{algo} does not use it")
+
+
 @dataclass(frozen=True)
 class Head:
     """One network of a policy."""
@@ -22,6 +52,7 @@ class Head:
     hidden: tuple[int, ...]
     custom: Code | None
     lr: float
+    output_gain: float = 1.0  # scales the first weights of a built-in network's last layer
 
 
 @dataclass(frozen=True)
@@ -60,13 +91,15 @@ class Design:
         settings, actions, width = self.learning, self.kind.actions, sum(self.blocks)
         mean_size = 0 if self.source == "none" else width
         body = (settings.hidden, settings.network)
+        # Values in an agent's own units are near 0, and its first whims should not outlast them.
+        gain = 1.0 if settings.reward_scale else 0.05
         if self.rule == "q-learning":
-            heads = {"q_network": Head(mean_size, actions, *body, settings.lr)}
+            heads = {"q_network": Head(mean_size, actions, *body, settings.lr, gain)}
         else:
             seen = mean_size * settings.actor_sees_mean_field
             heads = {
-                "actor": Head(seen, actions, *body, settings.actor_lr),
-                "critic": Head(mean_size, 1, *body, settings.lr),
+                "actor": Head(seen, actions, *body, settings.actor_lr, gain),
+                "critic": Head(mean_size, 1, *body, settings.lr, gain),
             }
         if self.source == "predicted":
             body = (settings.mean_field_hidden, settings.mean_field_network)

@@ -1,7 +1,5 @@
 """Mean fields as tensors: one distribution for each block."""
 
-from functools import cache
-
 import numba
 import numpy as np
 import torch
@@ -41,7 +39,5 @@ def _normalise(counts: np.ndarray, rows: np.ndarray, blocks: np.ndarray) -> np.n
     return means
 
 
-@cache
-def uniform(blocks: tuple[int, ...]) -> Tensor:
-    with torch.inference_mode(False):
-        return torch.cat([torch.full([size], 1 / size) for size in blocks])
+def uniform(blocks: tuple[int, ...], device: torch.device) -> Tensor:
+    return torch.cat([torch.full([size], 1 / size, device=device) for size in blocks])

@@ -39,15 +39,18 @@ class Mlp(nn.Module):
     `sparse_mlp` relies on the order of its weights.
     """
 
-    def __init__(self, inputs: int, mean_size: int, hidden: tuple[int, ...], outputs: int) -> None:
+    def __init__(self, inputs: int, head: Head) -> None:
         super().__init__()
-        sizes = (inputs + mean_size, *hidden, outputs)
+        mean_size = head.mean_size
+        sizes = (inputs + mean_size, *head.hidden, head.outputs)
         self._add("observation_weight", inputs, sizes[1], fan_in=sizes[0])
         self._add("mean_field_weight", mean_size, sizes[1], fan_in=sizes[0])
         for layer in range(len(sizes) - 1):
             if layer:
                 self._add(f"weight_{layer}", sizes[layer], sizes[layer + 1], fan_in=sizes[layer])
             self._add(f"bias_{layer}", 1, sizes[layer + 1], fan_in=sizes[layer])
+        for last in list(self.parameters())[-2:]:
+            last.data *= head.output_gain
 
     def _add(self, name: str, rows: int, columns: int, fan_in: int) -> None:
         weight = torch.empty(rows, columns).uniform_(-(fan_in**-0.5), fan_in**-0.5)
@@ -62,7 +65,7 @@ def make_network(head: Head, input_shape: tuple[int, ...], seed: int = 0) -> nn.
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         if head.custom is None:
-            return Mlp(math.prod(input_shape), head.mean_size, head.hidden, head.outputs)
+            return Mlp(math.prod(input_shape), head)
         return load_code(head.custom)(input_shape, head.mean_size, head.outputs).eval()
 
 

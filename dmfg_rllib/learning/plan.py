@@ -51,6 +51,7 @@ class Group:
     policies: tuple[str, ...]
     seats: np.ndarray  # [policies, agents that share each]
     frozen: bool
+    borrowed: bool = False  # then the weights keep the units that they were trained in
     _places: dict[tuple[int, int], np.ndarray] = field(default_factory=dict, init=False)
 
     def places(self, games: int, agents: int) -> np.ndarray:
@@ -138,7 +139,8 @@ def plan_groups(
     for policy, plan in policies.items():
         seats = [spec.seat(agent) for agent in plan.agents]
         kinds = tuple(spec.kind_of[seat] for seat in seats)
-        alike.setdefault((kinds, plan.algo, plan.learning, plan.frozen), {})[policy] = seats
+        key = (kinds, plan.algo, plan.learning, plan.frozen, bool(plan.weights_from))
+        alike.setdefault(key, {})[policy] = seats
     most = min(MAX_STACK, math.ceil(len(policies) / max(shards, 1)))
     groups = []
     for members in alike.values():
@@ -148,5 +150,5 @@ def plan_groups(
         for part in np.array_split(np.arange(len(names)), math.ceil(len(names) / most)):
             stacked = tuple(names[at] for at in part)
             seat_table = np.array([members[name] for name in stacked])
-            groups.append(Group(design, stacked, seat_table, plan.frozen))
+            groups.append(Group(design, stacked, seat_table, plan.frozen, bool(plan.weights_from)))
     return groups

@@ -54,7 +54,7 @@ class Policy:
         gain = self.design.learning.mean_field_gain
         if gain is None or not mean_field.shape[-1]:
             return mean_field
-        return (mean_field - uniform(self.design.blocks).to(mean_field.device)).mul_(gain)
+        return (mean_field - uniform(self.design.blocks, mean_field.device)).mul_(gain)
 
     def boltzmann(self, q_values: Tensor, forbidden: Tensor | None) -> Tensor:
         return forbid(q_values / self.temperature, forbidden)

@@ -33,6 +33,7 @@ class Fragment:
     sizes: np.ndarray  # rows for each policy
     observations: Rows
     columns: dict[str, np.ndarray]
+    crowding: np.ndarray | None = None  # `crowding_sums`, if the policies use them
 
     @property
     def steps(self) -> int:
@@ -133,7 +134,7 @@ class Replay:
             mean=later.last_mean
             if one_step
             else self._mean(self._slots(members[:, None], first + 1)),
-            reward=torch.from_numpy(reward * settings.reward_scale),
+            reward=torch.from_numpy(reward),
             discount=torch.from_numpy(discount),
             later=later,
         )

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from dmfg_rllib.learning.devices import on_host
-from dmfg_rllib.learning.softmax import softmax
+from dmfg_rllib.learning.softmax import is_traced, softmax
 
 # Finite, so that a forbidden action adds 0, not NaN, to entropies and expectations.
 _IMPOSSIBLE = -1e30
@@ -30,7 +30,7 @@ def _scalar(number: float) -> Tensor:
 def sharpen(logits: Tensor, noise: float) -> Tensor:
     """The logits at `noise` times the temperature. At 0 only the best actions remain."""
     if noise >= _LEAST_PLAIN_NOISE:
-        return logits / _scalar(noise)
+        return logits / (noise if is_traced() else _scalar(noise))
     below_best = logits - logits.amax(-1, keepdim=True)
     return (below_best / max(noise, 1e-30)).clamp_min(_IMPOSSIBLE)
 

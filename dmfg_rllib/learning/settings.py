@@ -44,22 +44,29 @@ Layers = Annotated[
 class LearningSettings(Section):
     gamma: float = Field(0.95, ge=0, le=1)
     """The discount for each step."""
-    reward_scale: float = Field(1.0, gt=0)
-    """Rewards are multiplied by this for learning. Reported rewards are not."""
+    reward_scale: float | None = Field(None, gt=0)
+    """Rewards are multiplied by this for learning, but not for reports. Without it, each agent
+    divides its rewards by their standard deviation."""
+    standardise_observations: bool = True
+    """Each agent shifts and scales its observations by their mean and deviation so far. This is
+    off by default in the grid games, in ride-pool, and with a network of your own."""
     batch_size: int = Field(256, ge=1, le=1_000_000)
-    """Samples for each agent in one update."""
+    """Samples for each agent in one update. Unset, 64 if observations have at most 256 values."""
     lr: float = Field(1e-3, ge=0)
     """Adam's step size for the Q network or the critic."""
     lr_decay_steps: int | None = Field(None, ge=1)
     """All step sizes are divided by 1 + an agent's own steps / this. If you set `lr`, a game's
     default for this does not apply."""
+    crowd_damping: bool = True
+    """An agent whose reward falls steeply when others act alike takes smaller steps, and replays
+    only recent experience. This is off by default in the grid games and in ride-pool."""
     grad_clip: float | None = Field(10.0, gt=0)
     """The largest gradient norm, for each network of each policy."""
     hidden: Layers = (64, 64)
     """Hidden layers of the Q network, or of the actor and the critic."""
     network: Code | None = None
     """Your own torch module in place of those: `network(observation_shape, mean_size, outputs)`."""
-    execution_noise: float = Field(0.2, ge=0, le=1)
+    execution_noise: float = Field(1.0, ge=0, le=1)
     """Scales a policy's temperature outside training: 1 plays as in training, 0 is greedy."""
 
     mean_field_hidden: Layers = (32, 32)
@@ -75,8 +82,9 @@ class LearningSettings(Section):
     matched: bool = False
     """MFQ: learn on the mean action that the agent acted on, m[t-1], and not on m[t]."""
 
-    temperature: float = Field(0.1, gt=0)
-    """Q-learning: the Boltzmann policy is proportional to exp(Q / temperature)."""
+    temperature: float = Field(0.03, gt=0)
+    """Q-learning: the Boltzmann policy is proportional to exp(Q / temperature), with Q in
+    scaled rewards."""
     initial_temperature: float | None = Field(None, gt=0)
     """Q-learning: if set, the temperature starts here and moves geometrically to `temperature`."""
     anneal_steps: int = Field(100_000, ge=1)
@@ -96,8 +104,8 @@ class LearningSettings(Section):
     """Actor-critic: Adam's step size for the actor."""
     advantage_steps: int = Field(4, ge=1, le=100)
     """Actor-critic: the same for the critic's target, and so for the advantage."""
-    entropy_bonus: float = Field(0.05, ge=0)
-    """Actor-critic: the weight of the policy's entropy. Like a temperature, it is in reward."""
+    entropy_bonus: float = Field(0.03, ge=0)
+    """Actor-critic: the weight of the policy's entropy. It acts like a temperature."""
     ratio_clip: float | None = Field(0.2, gt=0)
     """Actor-critic: how far the probability of an action may move from what it was when taken."""
     normalise_advantages: bool = False

@@ -9,8 +9,13 @@ import torch
 from torch import Tensor
 
 
+def is_traced() -> bool:
+    """Whether torch is recording operations, and would take what NumPy computes for a constant."""
+    return torch.compiler.is_compiling() or torch.jit.is_tracing()
+
+
 def softmax(logits: Tensor) -> Tensor:
-    if logits.requires_grad or not logits.is_cpu:
+    if logits.requires_grad or not logits.is_cpu or is_traced():
         return logits.softmax(-1)
     given = logits.numpy()
     rows = _below_largest(given.reshape(-1, given.shape[-1]))

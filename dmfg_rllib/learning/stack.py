@@ -7,12 +7,24 @@ import torch
 from torch import nn
 
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.learning.design import Arrays
+from dmfg_rllib.learning.design import Arrays, Design
 from dmfg_rllib.learning.devices import Tensors, on_host, write
-from dmfg_rllib.learning.networks import StackedNetwork
+from dmfg_rllib.learning.networks import Network, StackedNetwork
+from dmfg_rllib.learning.observation_units import ObservationUnits
 from dmfg_rllib.learning.plan import Group
 from dmfg_rllib.learning.policy import Policy
+from dmfg_rllib.learning.reward_units import RewardUnits
 from dmfg_rllib.randomness import stream
+
+
+def make_buffers(design: Design, policies: int) -> Arrays:
+    """What policies have beside their networks, each [policies, ...]."""
+    buffers = {"temperature": np.ones((policies, 1, 1), np.float32)}
+    if design.learning.standardise_observations:
+        buffers |= ObservationUnits.unknown(policies, design.kind.inputs)._asdict()
+    if design.learning.reward_scale is None:
+        buffers |= RewardUnits.scaling_by(1, policies)._asdict()
+    return buffers
 
 
 class Stack:
@@ -26,10 +38,20 @@ class Stack:
             )
             for name, head in self.design.heads.items()
         }
-        self.temperature = np.ones((len(self.everyone), 1, 1), np.float32)
+        self.buffers = buffers = make_buffers(self.design, len(self.everyone))
+        self.temperature = buffers["temperature"]
+        self.observation_units = None
+        if self.design.learning.standardise_observations:
+            self.observation_units = ObservationUnits(
+                *(buffers[n] for n in ObservationUnits._fields)
+            )
+        if scale := self.design.learning.reward_scale:
+            self.reward_units = RewardUnits.scaling_by(scale, len(self.everyone))
+        else:
+            self.reward_units = RewardUnits(*(buffers[name] for name in RewardUnits._fields))
         # Everything that acting needs, each [policies, ...], on the same memory as the networks:
         # weight by weight, and in the few pieces that are quickest to copy.
-        self.weights: Tensors = {"temperature": torch.from_numpy(self.temperature)}
+        self.weights: Tensors = {name: torch.from_numpy(each) for name, each in buffers.items()}
         self.storage = self.weights.copy()
         for name, network in self.networks.items():
             self.weights |= {f"{name}.{key}": each for key, each in network.weights.items()}
@@ -46,11 +68,18 @@ class Stack:
 
     def select(self, members: np.ndarray, sizes: np.ndarray | None = None) -> Policy:
         """For rows [members, samples], or for ragged ones of these `sizes`."""
-        networks = {name: network.select(members) for name, network in self.networks.items()}
+        networks = {name: self.selecting(each, members) for name, each in self.networks.items()}
         temperature = self.temperature[members]
         if sizes is not None:
             temperature = temperature[:, 0].repeat(sizes, axis=0)
         return Policy(self.design, networks, torch.from_numpy(temperature).to(self.device))
+
+    def selecting(self, stacked: StackedNetwork, members: np.ndarray) -> Network:
+        """The networks of `members`, on observations as the game gives them."""
+        network, units = stacked.select(members), self.observation_units
+        if units is None:
+            return network
+        return lambda rows, mean_field: network(rows.standardised(units, members), mean_field)
 
     def views(self, member: int) -> dict[str, nn.Module]:
         return {name: network.view(member) for name, network in self.networks.items()}

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dmfg_rllib.learning.observation_units import ObservationUnits
 from dmfg_rllib.sparse import Rows
 
 
@@ -19,6 +20,14 @@ class StackedRows:
         self.rows, self._inputs, self.shape = rows, inputs, rows.start.shape
         self.sizes = np.full(self.shape[0], self.shape[1]) if sizes is None else sizes
         self._dense: Tensor | None = None
+        self._standardised: StackedRows | None = None
+
+    def standardised(self, units: ObservationUnits, members: np.ndarray) -> "StackedRows":
+        """Worked out once, for all the networks of these members."""
+        if self._standardised is None:
+            rows = units.standardise(self.rows, members, self.sizes)
+            self._standardised = StackedRows(rows, self._inputs, self.sizes)
+        return self._standardised
 
     def _slots(self) -> np.ndarray:
         """Each row's place in a flat [members, most samples]."""

@@ -1,12 +1,14 @@
 """Learning for one stack. When and what a policy learns depends on its own experience alone."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 import torch
 
 from dmfg_rllib.errors import TrainingError
 from dmfg_rllib.learning.adam import StackedAdam
+from dmfg_rllib.learning.crowding import Crowding
 from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.devices import on_host
 from dmfg_rllib.learning.losses import Batch, losses
@@ -14,6 +16,7 @@ from dmfg_rllib.learning.networks import StackedNetwork
 from dmfg_rllib.learning.plan import Group
 from dmfg_rllib.learning.replay import Fragment, Replay
 from dmfg_rllib.learning.stack import Stack, copy_member, load_member
+from dmfg_rllib.learning.unit_tracker import UnitTracker
 from dmfg_rllib.randomness import draw_below, stream
 
 
@@ -38,7 +41,12 @@ class Trainer:
         )
         self._steps, self._updates = np.zeros((2, policies), np.int64)
         self._credit = np.zeros(policies)  # samples earned by acting, and not yet trained on
+        self._units = UnitTracker(stack)
         counters = {"steps": self._steps, "updates": self._updates, "credit": self._credit}
+        counters |= self._units.state
+        self._crowding = Crowding(stack.design, policies)
+        if self.settings.crowd_damping:
+            counters["crowding"] = self._crowding.sums
         self._state = {name: torch.from_numpy(array) for name, array in counters.items()}
 
         self._optimisers = {}
@@ -60,6 +68,9 @@ class Trainer:
 
     def store(self, fragment: Fragment) -> None:
         steps = self.replay.append(fragment)
+        self._units.add(fragment)
+        if fragment.crowding is not None:
+            self._crowding.sums += fragment.crowding
         self._steps += steps
         self._credit += steps * (self.settings.samples_per_step if self._target else 1)
 
@@ -71,10 +82,13 @@ class Trainer:
     def learning(self) -> Iterator[Arrays]:
         """The same a batch at a time, so that threads can take turns. It yields the sums so far."""
         self._store_received()
+        self._units.publish()
+        if self.settings.crowd_damping:
+            self._crowding.estimate()
         names = ("updates", "samples", *self._optimisers)
         sums = {name: np.zeros(len(self._steps)) for name in names}
-        while len(members := np.flatnonzero(self._credit >= self._batch_size)):
-            batch = self.replay.batch(members, self._ages(members))
+        for members, ages in self._replayed_ages() if self._target else self._new_ages():
+            batch = self.replay.batch(members, ages)
             self._credit[members] -= self._batch_size
             for _ in range(1 if self._target else self.settings.epochs):
                 for name, loss in self.update(members, batch).items():
@@ -85,13 +99,31 @@ class Trainer:
         self._anneal()
         yield sums
 
-    def _ages(self, members: np.ndarray) -> np.ndarray:
-        """Q-learning draws from all that it has kept. An actor takes each step once, in order."""
-        places, stored = np.arange(self._batch_size), self.replay.stored[members, None]
-        if self._target:
-            draws = self._updates[members, None] * self._batch_size + places
-            return draw_below(stored, self._keys[members, None], draws)
-        return (self._credit[members, None].astype(np.int64) - 1 - places) % stored
+    def _due(self) -> np.ndarray:
+        return np.flatnonzero(self._credit >= self._batch_size)
+
+    def _replayed_ages(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Q-learning draws from what it has kept, and always from the steps that are new."""
+        new = np.ceil(self._credit / self.settings.samples_per_step)
+        fresh = np.maximum(self._capacity * self._crowding.fresh_share(), new)
+        window = np.minimum(self.replay.stored, fresh.astype(np.int64))[:, None]
+        while len(members := self._due()):
+            draws = self._updates[members, None] * self._batch_size + np.arange(self._batch_size)
+            yield members, draw_below(window[members], self._keys[members, None], draws)
+
+    def _new_ages(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """An actor takes each step once. They arrive agent by agent, so a policy that agents
+        share shuffles them, or each batch would hold only some of its agents."""
+        credit, size = self._credit.astype(np.int64)[:, None], self._batch_size
+        due = credit - credit % size
+        order = np.arange(due.max())
+        if self._sharers > 1:
+            luck = draw_below(2**62, self._keys[:, None], self._steps[:, None] + order)
+            order = np.where(order < due, luck, 2**62).argsort(axis=1)
+        ages = (credit - 1 - order) % self.replay.stored[:, None].clip(min=1)
+        for first in range(0, due.max(), size):
+            members = self._due()
+            yield members, ages[members, first : first + size]
 
     def update(self, members: np.ndarray, batch: Batch) -> Arrays:
         """One gradient step for each of `members`. Returns their losses, by network."""
@@ -99,15 +131,20 @@ class Trainer:
         if self._target:
             due = members[self._updates[members] % self.settings.target_every == 0]
             self._target.copy_members(self.stack.networks["q_network"], due)
-            target_q = self._target.select(members)
+            target_q = self.stack.selecting(self._target, members)
+        reward = self.stack.reward_units.convert(
+            members, batch.reward.numpy(), batch.discount.numpy()
+        )
+        batch = replace(batch, reward=torch.from_numpy(reward))
         with torch.enable_grad():
             found = losses(self.stack.select(members), target_q, batch.to(self.stack.device))
             values = {name: on_host(loss) for name, loss in found.items()}
             self._check_finite(members, values)
             torch.stack(list(found.values())).sum().backward()
         decay_steps = (self.settings.lr_decay_steps or np.inf) * self._sharers
+        lr_scale = self._crowding.step_scale(members) / (1 + self._steps[members] / decay_steps)
         for optimiser in self._optimisers.values():
-            optimiser.step(members, lr_scale=1 / (1 + self._steps[members] / decay_steps))
+            optimiser.step(members, lr_scale)
         self._updates[members] += 1
         return values
 
@@ -116,7 +153,7 @@ class Trainer:
             for member in members[~np.isfinite(loss)]:
                 raise TrainingError(
                     f"The loss of the {name} of '{self.stack.group.policies[member]}' became NaN "
-                    "or infinite. Try a lower learning rate or a smaller learning.reward_scale."
+                    "or infinite. Try a lower learning rate, or leave learning.reward_scale unset."
                 )
 
     def _anneal(self) -> None:

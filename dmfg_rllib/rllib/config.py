@@ -14,6 +14,7 @@ from dmfg_rllib.rllib.env_runner import ArrayEnvRunner
 from dmfg_rllib.rllib.learner import StackLearner
 from dmfg_rllib.rllib.registry import registered
 from dmfg_rllib.runs.blueprint import Blueprint
+from dmfg_rllib.runs.effects import require_effects
 from dmfg_rllib.runs.layers import Layer, as_layer, flatten, merge
 from dmfg_rllib.runs.settings import Settings, resolve
 
@@ -52,7 +53,8 @@ _CALLBACKS = (
 _SUPPORTED = {
     *_SETTINGS,
     *(f"callbacks_{name}" for name in _CALLBACKS),
-    *("dmfg", "env", "env_config", "callbacks_class", "algorithm_config_overrides_per_module"),
+    *("dmfg", "earlier_dmfg", "env", "env_config", "callbacks_class"),
+    "algorithm_config_overrides_per_module",
     *("policies", "policy_mapping_fn", "policies_to_train", "metrics_num_episodes_for_smoothing"),
     *("min_time_s_per_iteration", "min_sample_timesteps_per_iteration", "log_sys_usage"),
     *("num_cpus_for_main_process", "placement_strategy", "log_level", "disable_env_checking"),
@@ -73,13 +75,17 @@ class MeanFieldConfig(AlgorithmConfig):
         for attribute in _SETTINGS.keys() - _NOT_AUTO:
             setattr(self, attribute, AUTO)
         self.dmfg: Layer = {}
+        self.earlier_dmfg: list[Layer] = []
         self.policies: Any = set()  # one for each agent
         self.env_runner_cls = ArrayEnvRunner
         self.log_sys_usage = False
 
     def settings(self, layer: Layer | None = None, **settings: Any) -> Self:
         """Any settings, as in a YAML file: `settings(mean_field={"nearest": 4})`."""
-        self.dmfg = merge(self.dmfg, as_layer((layer or {}) | settings))
+        given = as_layer((layer or {}) | settings)
+        if "agents" in given and "agents" in self.dmfg:  # merged, they would lose their order
+            self.earlier_dmfg.append({"agents": self.dmfg.pop("agents")})
+        self.dmfg = merge(self.dmfg, given)
         return self
 
     def training(self, **options: Any) -> Self:
@@ -100,7 +106,21 @@ class MeanFieldConfig(AlgorithmConfig):
         self.to_settings()
 
     def to_settings(self) -> Settings:
-        """Everything resolved. An attribute that has been set wins over `settings()`."""
+        """Everything resolved."""
+        layers = self._layers()
+        settings = resolve(*layers)
+        if not (entries := multi_agent.as_settings(self, settings))["agents"]:
+            return settings
+        return resolve(*layers, entries)
+
+    def require_effects(self, settings: Settings) -> None:
+        """As in RLlib, a policy outside `policies_to_train` may get its weights later."""
+        entries = multi_agent.as_settings(self, settings)["agents"].items()
+        overrides = {agent: {"learning": entry.get("learning")} for agent, entry in entries}
+        require_effects([*self._layers(), {"agents": overrides}], [settings])
+
+    def _layers(self) -> list[Layer]:
+        """An attribute that has been set wins over `settings()`."""
         blank = dict(vars(type(self)()))
         changed = {
             name: value
@@ -108,19 +128,15 @@ class MeanFieldConfig(AlgorithmConfig):
             if name not in blank or (value is not blank[name] and value != blank[name])
         }
         self._refuse_unsupported(sorted(changed.keys() - _SUPPORTED), blank)
-        layers = [{"algo": self.algo}, as_layer(self.dmfg), {"game": dict(self.env_config)}]
+        layers = [{"algo": self.algo}, *self.earlier_dmfg, as_layer(self.dmfg)]
+        layers.append({"game": dict(self.env_config)})
         if self.env is not None:
             creator = internals.registered_env(self.env)
             layers.append(
                 {"game": {"name": getattr(registered, self.env) if creator else self.env}}
             )
-        layers += [
-            as_layer({key: changed[name]}) for name, key in _SETTINGS.items() if name in changed
-        ]
-        settings = resolve(*layers)
-        if not (entries := multi_agent.as_settings(self, settings))["agents"]:
-            return settings
-        return resolve(*layers, entries)
+        attributes = {key: changed[name] for name, key in _SETTINGS.items() if name in changed}
+        return [*layers, as_layer(attributes)]
 
     def _refuse_unsupported(self, names: list[str], known: dict[str, Any]) -> None:
         for name in names:

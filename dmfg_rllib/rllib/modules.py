@@ -9,20 +9,20 @@ import torch
 from ray.rllib.core.columns import Columns
 from ray.rllib.core.rl_module.multi_rl_module import MultiRLModule
 from ray.rllib.core.rl_module.torch import TorchRLModule
-from ray.rllib.utils.numpy import convert_to_numpy
-from ray.rllib.utils.spaces.space_utils import unbatch
 from torch import Tensor
 
 from dmfg_rllib.errors import unknown
-from dmfg_rllib.games.spaces import MASK_KEY, encode, has_mask
+from dmfg_rllib.games.spaces import MASK_KEY, has_mask
 from dmfg_rllib.learning.design import Arrays, Design
 from dmfg_rllib.learning.devices import on_host
 from dmfg_rllib.learning.mean_field import uniform
 from dmfg_rllib.learning.networks import make_network
+from dmfg_rllib.learning.observation_units import ObservationUnits, standardise_dense
 from dmfg_rllib.learning.policy import Policy
 from dmfg_rllib.learning.sampling import sharpen
-from dmfg_rllib.learning.stack import Stack
+from dmfg_rllib.learning.stack import Stack, make_buffers
 from dmfg_rllib.rllib import internals
+from dmfg_rllib.rllib.encoding import as_tensor, encode_batch
 
 internals.silence_own_deprecation()
 
@@ -39,7 +39,8 @@ class PolicyModule(TorchRLModule):
         self.design: Design = self.model_config["design"]
         for name, head in self.design.heads.items():
             self.add_module(name, make_network(head, self.design.kind.input_shape))
-        self.register_buffer("temperature", torch.ones(1, 1))
+        for name, array in make_buffers(self.design, 1).items():
+            self.register_buffer(name, torch.from_numpy(array[0]))
 
     @classmethod
     def view(cls, stack: Stack, member: int) -> "PolicyModule":
@@ -52,22 +53,29 @@ class PolicyModule(TorchRLModule):
         )
         for name, network in stack.views(member).items():
             setattr(module, name, network)
-        module.temperature = torch.from_numpy(stack.temperature[member])
+        for name, array in stack.buffers.items():
+            setattr(module, name, torch.from_numpy(array[member]))
         return module
 
-    def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Tensor]:
-        raw, space = batch[Columns.OBS], self.observation_space
-        if has_mask(space):
-            batch = {MASK_KEY: raw[MASK_KEY]} | batch
+    def encode(self, observations: Any) -> Tensor:
+        """A batch of the game's observations as the networks take them."""
         device = next(self.parameters()).device
-        observations = torch.from_numpy(encode(space, unbatch(convert_to_numpy(raw)))).to(device)
-        observations = observations.reshape(len(observations), *self.design.kind.input_shape)
-        last_mean = batch.get(
-            "mean_field", uniform(self.design.blocks).repeat(len(observations), 1)
-        )
-        last_mean = torch.as_tensor(last_mean, dtype=torch.float32, device=device)
-        mask = batch.get(MASK_KEY)
-        forbidden = None if mask is None else torch.as_tensor(mask, device=device) == 0
+        inputs = encode_batch(self.observation_space, observations, device)
+        if self.design.learning.standardise_observations:
+            units = [getattr(self, name).to(device) for name in ObservationUnits._fields]
+            inputs = standardise_dense(inputs, *units)
+        return inputs.reshape(-1, *self.design.kind.input_shape)
+
+    def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Tensor]:
+        observations, mask = self.encode(batch[Columns.OBS]), batch.get(MASK_KEY)
+        device = observations.device
+        if "mean_field" in batch:
+            last_mean = as_tensor(batch["mean_field"], device).float()
+        else:
+            last_mean = uniform(self.design.blocks, device).repeat(observations.shape[0], 1)
+        if mask is None and has_mask(self.observation_space):
+            mask = batch[Columns.OBS][MASK_KEY]
+        forbidden = None if mask is None else as_tensor(mask, device) == 0
         policy = Policy(self.design, dict(self.named_children()), self.temperature.to(device))
         outputs = {Columns.ACTION_DIST_INPUTS: policy.logits(observations, last_mean, forbidden)}
         if self.design.source == "predicted":

@@ -64,6 +64,11 @@ class LoadedPolicy:
     def _logits(
         self, observation: Any, neighbours: Mapping[Any, int] | None, explore: bool, allowed: Any
     ) -> Tensor:
+        if torch.jit.is_tracing():
+            raise InputError(
+                "A loaded policy computes outside torch, so a trace would ignore the observation. "
+                "Trace the agent's module instead: algo.get_module(agent)."
+            )
         try:
             inputs = encode(self.observation_space, [observation])
         except (ValueError, KeyError, TypeError, IndexError) as error:

@@ -9,8 +9,11 @@ import torch
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.games.neighbourhood import Layout, Neighbourhood
 from dmfg_rllib.learning.design import Arrays
+from dmfg_rllib.learning.observation_units import ObservationUnits
 from dmfg_rllib.learning.plan import Group, PolicyPlan, design_of, plan_groups
 from dmfg_rllib.learning.population import Population
+from dmfg_rllib.learning.reward_units import RewardUnits
+from dmfg_rllib.learning.settings import LearningSettings
 from dmfg_rllib.learning.stack import Stack
 from dmfg_rllib.runs.checkpoint import Checkpoint
 from dmfg_rllib.runs.loaded_policy import LoadedPolicy
@@ -35,13 +38,37 @@ def borrowed_weights(policies: dict[str, PolicyPlan]) -> dict[str, Arrays]:
         weights = source.states("weights")
         for policy, plan in policies.items():
             if plan.weights_from == run:
-                theirs = source.policy_of(plan.agents[0])
+                theirs, *others = dict.fromkeys(map(source.policy_of, plan.agents))
+                if others:
+                    raise InputError(
+                        f"The agents that share '{policy}' had different policies in {run}, such "
+                        f"as '{theirs}' and '{others[0]}', and one policy can take only one set of "
+                        "weights. Give them their own policies, or use set_weights."
+                    )
                 if (algo := source.policies[theirs].algo) != plan.algo:
                     raise InputError(
                         f"'{theirs}' in {run} is {algo}; give '{policy}' that algo too."
                     )
-                borrowed[policy] = weights[theirs]
+                trained_as = source.policies[theirs]
+                if (gain := trained_as.learning.mean_field_gain) != plan.learning.mean_field_gain:
+                    raise InputError(
+                        f"'{theirs}' in {run} has the learning.mean_field_gain {gain}; "
+                        f"give '{policy}' that too."
+                    )
+                inputs = source.spec.kind(source.spec.seat(plan.agents[0])).inputs
+                units = _fixed_units(trained_as.learning, plan.learning, inputs)
+                borrowed[policy] = units | weights[theirs]
     return borrowed
+
+
+def _fixed_units(theirs: LearningSettings, mine: LearningSettings, inputs: int) -> Arrays:
+    """Borrowed weights keep their units, also those that were trained without statistics."""
+    units: Arrays = {}
+    if mine.standardise_observations:
+        units |= ObservationUnits.unchanging(inputs)._asdict()
+    if mine.reward_scale is None and theirs.reward_scale:
+        units |= RewardUnits.scaling_by(theirs.reward_scale)._asdict()
+    return units
 
 
 def load_policy(

@@ -1,6 +1,11 @@
 """From what a user asks for to the settings of a new run, or of one that continues."""
 
+from collections.abc import Sequence
+
 from dmfg_rllib.errors import InputError
+from dmfg_rllib.games.spec import GameSpec
+from dmfg_rllib.learning.plan import plan_policies
+from dmfg_rllib.runs.agent_entries import in_order_written, settle, with_named_agents
 from dmfg_rllib.runs.checkpoint import Checkpoint
 from dmfg_rllib.runs.layers import Layer, as_layer, flatten, merge
 from dmfg_rllib.runs.settings import LIMITS, Settings, resolve
@@ -14,8 +19,8 @@ _MAY_CHANGE = (
 )
 
 
-def new_settings(layer: Layer) -> Settings:
-    settings = resolve(layer)
+def new_settings(*layers: Layer) -> Settings:
+    settings = resolve(*layers)
     if not any(getattr(settings, limit) for limit in LIMITS):
         return settings.model_copy(update=settings.game.default_length())
     return settings
@@ -35,11 +40,28 @@ def fixed_difference(saved: Settings, asked: Settings) -> str | None:
     return None
 
 
+def _with_entries_settled(settings: Settings, spec: GameSpec, layers: list[Layer]) -> Settings:
+    of_run = dict(flatten(settings.model_dump(include={"algo", "learning"})))
+    written = in_order_written(layers, settings.agents)
+    agents = settle(spec, of_run, settings.agents, written, lambda own: of_run | own)
+    return validate(Settings, dict(settings) | {"agents": agents})
+
+
+def _reordered(saved: Checkpoint, asked: Settings) -> str | None:
+    """The same entries under `agents.` can mean something else in another order."""
+    for policy, plan in plan_policies(saved.spec, asked.algo, asked.learning, asked.agents).items():
+        before = saved.policies.get(policy)
+        if before is None or before.model_dump_json() != plan.model_dump_json():
+            return f"other settings for '{plan.agents[0]}' than the run has"
+    return None
+
+
 def continued_settings(
-    checkpoint: Checkpoint, changes: Layer, trust: bool, how_to_trust: str
+    checkpoint: Checkpoint, layers: Sequence[Layer], trust: bool, how_to_trust: str
 ) -> Settings:
-    """The saved settings with `changes`. Code that `changes` passes again needs no trust."""
-    saved, changes = checkpoint.settings.as_data(), as_layer(changes)
+    """The saved settings under `layers`. Code that those pass again needs no trust."""
+    layers = [with_named_agents(as_layer(layer)) for layer in layers]
+    saved, changes = checkpoint.settings.as_data(), merge(*layers)
     if changes.keys() & LIMITS:
         changes = dict.fromkeys(LIMITS) | changes
     passed = [value for _, value in flatten(changes)]
@@ -53,7 +75,11 @@ def continued_settings(
         if saved["game"]["name"] == "finite" != name:
             changes = merge(changes, {"game": {"name": "finite", "rules": name}})
     settings = validate(Settings, merge(saved, changes))
-    if difference := fixed_difference(checkpoint.settings, settings):
+    if "agents" in changes:
+        settings = _with_entries_settled(settings, checkpoint.spec, [saved, *layers])
+    if difference := fixed_difference(checkpoint.settings, settings) or _reordered(
+        checkpoint, settings
+    ):
         raise InputError(
             f"Cannot resume with {difference}. "
             "To start a new run from its weights, set agents.*.weights_from."

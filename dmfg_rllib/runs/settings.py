@@ -10,7 +10,9 @@ from dmfg_rllib.games.neighbourhood import AgentName, MeanFieldSettings
 from dmfg_rllib.games.settings import GameSettings
 from dmfg_rllib.learning.plan import AgentSettings
 from dmfg_rllib.learning.settings import AlgorithmName, LearningSettings
-from dmfg_rllib.runs.layers import Layer, merge
+from dmfg_rllib.runs.agent_entries import in_order_written, settle, with_named_agents
+from dmfg_rllib.runs.defaults import defaults_for
+from dmfg_rllib.runs.layers import Layer, as_layer, flatten, merge
 from dmfg_rllib.section import AnyCase, Code, Section
 from dmfg_rllib.validation import validate
 
@@ -113,20 +115,28 @@ class Settings(Section):
 
 def resolve(*layers: Layer) -> Settings:
     """The layers, over the defaults for this game and this many agents."""
+    layers = tuple(map(with_named_agents, layers))
     given = merge(*layers)
     for section, key in ((given, "games_at_once"), (given.get("learning"), "replay_size")):
         if isinstance(section, dict) and section.get(key) == "auto":
             del section[key]
     unresolved = validate(Settings, {"game": {}} | given)
-    game = unresolved.game.settled()
-    agents = len(game.spec.agents)
-    by_size = {
-        "games_at_once": min(max(6400 // agents, 16), game.most_at_once),
-        "learning": {"replay_size": min(max(2**21 // agents, 1024), 16_384)},
-    }
-    defaults = merge(by_size, game.defaults(unresolved.algo))
+    game, learning = unresolved.game.settled(), given.get("learning", {})
+    defaults = defaults_for(game, unresolved.algo, learning)
     if unresolved.preset == "paper":
         defaults.pop("practice", None)
-    if "lr" in unresolved.learning.model_fields_set:
-        defaults["learning"].pop("lr_decay_steps", None)
-    return validate(Settings, merge(defaults, given) | {"game": game})
+    data = merge(defaults, given) | {"game": game}
+    settings = validate(Settings, data)
+    if not unresolved.agents:
+        return settings
+
+    def with_defaults(entry: Layer) -> Layer:
+        own = merge({"algo": settings.algo, "learning": learning}, as_layer(entry))
+        theirs = defaults_for(game, own["algo"], own["learning"])
+        for_all = theirs.get("agents", {}).get("*", {})
+        return dict(flatten(merge({"learning": theirs["learning"]}, for_all, own)))
+
+    of_run = dict(flatten({"algo": settings.algo, "learning": data["learning"]}))
+    written = in_order_written(layers, unresolved.agents)
+    agents = settle(game.spec, of_run, settings.agents, written, with_defaults)
+    return validate(Settings, data | {"agents": agents})

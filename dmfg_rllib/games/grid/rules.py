@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from gymnasium import spaces
@@ -143,6 +143,16 @@ class GridSettings(GameSettings):
         from dmfg_rllib.games.grid.scripted import Scripted
 
         return Scripted(self)
+
+    def defaults(self, algo: str) -> dict[str, Any]:
+        # Views lie between 0 and 1, and the settings were tuned in these games' own rewards.
+        units = {"standardise_observations": False, "reward_scale": 1.0, "crowd_damping": False}
+        play = {"temperature": 0.1, "entropy_bonus": 0.05, "execution_noise": 0.2}
+        return {"learning": units | play | {"batch_size": 256} | self.tuned(algo)}
+
+    def tuned(self, algo: str) -> dict[str, Any]:
+        """The `learning.` settings that suit this game."""
+        return {}
 
     def typical_entries(self) -> int:
         return super().typical_entries() // 4 if self.has_extras else 64
