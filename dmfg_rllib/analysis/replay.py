@@ -6,15 +6,14 @@ from contextlib import closing
 from PIL import Image
 
 from dmfg_rllib.analysis.matches import course, seating_for, seeds_for
-from dmfg_rllib.analysis.painter import Painter
 from dmfg_rllib.analysis.players import Contender
 from dmfg_rllib.errors import InputError
+from dmfg_rllib.games.grid.painter import FRAMES_PER_SECOND, Painter
 from dmfg_rllib.games.grid.rules import GridSettings
 from dmfg_rllib.games.settings import GameSettings
 from dmfg_rllib.learning.extensions import FilmsItself
 from dmfg_rllib.randomness import stream
 
-FRAMES_PER_SECOND = 8
 # A longer game shows every second step, or every third, and so on.
 _MOST_FRAMES = 1000
 

@@ -1,29 +1,42 @@
 """Any built-in game as a standard PettingZoo parallel environment."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
+from dmfg_rllib.errors import unknown
 from dmfg_rllib.games.batch import SEED_LIMIT, Step
 from dmfg_rllib.games.catalogue import canonical, settings_class
+from dmfg_rllib.games.grid.painter import FRAMES_PER_SECOND
+from dmfg_rllib.games.pictures import picture
 from dmfg_rllib.games.settings import GameSettings
 from dmfg_rllib.validation import validate
 
 
-def parallel_env(game: str = "battle", **settings: Any) -> "GameEnv":
+def parallel_env(
+    game: str = "battle", *, render_mode: str | None = "rgb_array", **settings: Any
+) -> "GameEnv":
     """A built-in game, with the settings that are documented under `game.`."""
     data = {"name": canonical(game), **settings}
-    return GameEnv(validate(settings_class(game), data, under="game").settled())
+    return GameEnv(validate(settings_class(game), data, under="game").settled(), render_mode)
 
 
 class GameEnv(ParallelEnv):
     """One copy of the game that training uses. Infos give each agent's position or state."""
 
-    def __init__(self, settings: GameSettings) -> None:
-        self.metadata: dict[str, Any] = {"name": settings.label, "render_modes": []}
-        self.render_mode = None
+    def __init__(self, settings: GameSettings, render_mode: str | None = "rgb_array") -> None:
+        self.metadata: dict[str, Any] = {
+            "name": settings.label,
+            "render_modes": ["rgb_array"],
+            "render_fps": FRAMES_PER_SECOND,
+        }
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise unknown("render_mode", render_mode, self.metadata["render_modes"])
+        self.render_mode = render_mode
+        self._step: Step | None = None
         self._games, self._spec = settings.build(1), settings.spec
         self.possible_agents = list(self._spec.agents)
         self.agents: list[str] = []
@@ -58,7 +71,21 @@ class GameEnv(ParallelEnv):
         )
         return observations, rewards, terminations, truncations, infos
 
+    def render(self) -> np.ndarray | None:
+        """The game as it stands: uint8 [height, width, 3]."""
+        if self.render_mode is None:
+            warnings.warn("render() needs render_mode='rgb_array'.", stacklevel=2)
+            return None
+        if self._step is None:
+            raise RuntimeError("Call reset() before render().")
+        return np.array(picture(self._games, self._step))
+
+    def close(self) -> None:
+        self.agents, self._step = [], None
+        self._games.close()
+
     def _report(self, step: Step, told: np.ndarray) -> tuple[dict, dict]:
+        self._step = step
         self.agents = [self.possible_agents[seat] for seat in np.flatnonzero(step.acting[0])]
         observations, infos = {}, {}
         for seat in np.flatnonzero(told).tolist():
