@@ -1,5 +1,6 @@
 """The execution phase: frozen players meet, and the first is scored against the others."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -68,8 +69,9 @@ def course(
             if (seats := step.acting & (seating == number)).any():
                 actions[seats] = player.act(step, seats, rng)[seats]
         yield step, actions
-        if not step.acting.any():
+        if not games.running.any():
             return
+        games.require_end()
         step = games.step(actions)
 
 
@@ -79,12 +81,14 @@ def play(game: GameSettings, contenders: Sequence[Contender], count: int, seed: 
     at_once = min(count, _MOST_AT_ONCE, max(_BATCH_BYTES // game.bytes_per_game(), 1))
     batches = []
     with closing(game.build(at_once)) as games:
-        for first in range(0, count, at_once):
-            batch = np.s_[first : first + at_once]
+        # If the games might never end, one alone finds that out soonest.
+        firsts = sorted({0, *range(1 if games.longest else 0, count, games.count)})
+        for first, stop in itertools.pairwise([*firsts, count]):
+            batch = np.s_[first:stop]
             for _ in course(games, contenders, seating[batch], seeds[batch], rng):
                 pass
             results = (games.returns, games.survivors, games.age)
-            batches.append([each[: count - first].copy() for each in results])
+            batches.append([each[: stop - first].copy() for each in results])
     return Outcome(seating, *map(np.concatenate, zip(*batches, strict=True)))
 
 

@@ -73,7 +73,7 @@ def run_as_contender(
 ) -> Contender:
     if not trust:
         checkpoint.require_trust(checkpoint.settings.named_code(with_game=False), _HOW_TO_TRUST)
-    if difference := checkpoint.spec.difference(game.spec):
+    if difference := checkpoint.spec.match_difference(game.spec):
         raise InputError(
             f"The run {name} ({checkpoint.settings.game.label}) cannot play this game "
             f"({game.label}): {difference}."
@@ -114,5 +114,6 @@ def open_match(
         passed = {str(value) for _, value in flatten(changes)}
         checkpoint.require_trust(checkpoint.settings.named_code() - passed, _HOW_TO_TRUST)
     game = game_settings(merge(checkpoint.settings.as_data(), changes)["game"])
+    game = game.for_matches(checkpoint.settings.games_at_once)
     others = [find_contender(opponent, game, trust) for opponent in opponents]
     return game, [run_as_contender(run, checkpoint, game, trust), *others]

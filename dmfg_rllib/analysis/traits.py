@@ -36,7 +36,7 @@ def traits_of(game: GameSettings, population: Population, seed: int) -> dict[str
     found: dict[str, list[float]] = {}
     with closing(game.build(_GAMES)) as games:
         players, seating = [Contender.of("self", population)], np.zeros((1, 1), int)
-        steps = course(games, players, seating, seeds_for(seed, 1, _GAMES), rng)
+        steps = course(games, players, seating, seeds_for(seed, 1, games.count), rng)
         for step, _ in itertools.islice(steps, _STEPS):
             counts = population.neighbourhood.count(step)
             for stack in population.stacks:

@@ -8,11 +8,14 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
+from dmfg_rllib.errors import InputError
 from dmfg_rllib.games.spec import GameSpec
 from dmfg_rllib.sparse import Rows
 
 # The engine takes its seed as a 32-bit signed integer.
 SEED_LIMIT = 2**31 - 1
+# After this many steps, a game that states no step limit is taken to be endless.
+LONGEST_GAME = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +32,14 @@ class Step:
     signals: np.ndarray  # what those who acted showed their neighbours: an action or a state
     positions: np.ndarray  # [games, agents, 2]; the fallen stay where they fell
     ended: np.ndarray  # [games]
+    # Only in games whose agents can wait. There anyone may be paid or terminated at any step, and
+    # a return that is not taken up again is estimated from the step that marks it here, or ends.
+    truncated: np.ndarray | None = None
+
+    @property
+    def observers(self) -> np.ndarray:
+        """Who sees what its neighbours just did."""
+        return self.acted if self.truncated is None else self.acted | self.acting | self.truncated
 
 
 class Player(Protocol):
@@ -41,6 +52,8 @@ class Games(ABC):
 
     # Whether a game's seed and actions decide its whole course.
     repeatable: ClassVar[bool] = True
+    truncated: np.ndarray | None = None  # see `Step`
+    longest: int | None = None  # if a game might never end: the steps after which it seems so
 
     def __init__(self, spec: GameSpec, count: int, max_steps: int | None) -> None:
         self.spec, self.count, self.max_steps = spec, count, max_steps
@@ -77,6 +90,14 @@ class Games(ABC):
     def survivors(self) -> np.ndarray:
         return self.living
 
+    def require_end(self) -> None:
+        """For whoever waits for the games to end."""
+        if self.longest and (self.age[self.running] >= self.longest).any():
+            raise InputError(
+                f"A game has not ended after {self.longest:,} steps, and may never end. Set "
+                "game.max_steps: to where it should stop, or to more than its length."
+            )
+
     def begin(self, seeds: Sequence[int] | np.ndarray = ()) -> Step:
         """The first step: one game for each seed, and the rest idle."""
         self.acting[:] = False
@@ -110,8 +131,9 @@ class Games(ABC):
             self._start(int(game), int(seed))
         if self.repeatable:
             self._remember(actions, oldest=self.age[running].max(initial=0))
+        looking_on = acted & ~terminated if self.truncated is None else self.truncated
         return Step(
-            observations=self._observe(self.acting | (acted & ~terminated)),
+            observations=self._observe(self.acting | looking_on),
             forbidden=None if self.forbidden is None else self.forbidden.copy(),
             acting=self.acting.copy(),
             acted=acted,
@@ -121,6 +143,7 @@ class Games(ABC):
             signals=signals,
             positions=self.positions.copy(),
             ended=ended,
+            truncated=self.truncated,
         )
 
     def _remember(self, actions: np.ndarray, oldest: int) -> None:

@@ -87,18 +87,18 @@ class Neighbourhood:
             self._find = self._find_by_function
 
     def count(self, step: Step) -> np.ndarray:
-        """Counts [games, agents, width] for those who acted; zero for everyone else."""
-        visible = step.acted & step.living
+        """Counts [games, agents, width] for those who acted or will; zero for everyone else."""
+        observers, visible = step.observers, step.acted & step.living
         counts = np.zeros((*visible.shape, self.layout.width), np.uint16)
         if self._find is None:
-            _count_everyone(step.acted, visible, step.signals, self.layout.first, counts)
+            _count_everyone(observers, visible, step.signals, self.layout.first, counts)
         else:
             pairs = self._find(step, visible)
-            _count_pairs(pairs, step.acted, visible, step.signals, self.layout.first, counts)
+            _count_pairs(pairs, observers, visible, step.signals, self.layout.first, counts)
         return counts
 
     def _find_nearby(self, step: Step, visible: np.ndarray) -> np.ndarray:
-        query = (step.positions, step.acted, visible, self._radius, self._nearest)
+        query = (step.positions, step.observers, visible, self._radius, self._nearest)
         while (found := nearby.search(*query, self._pairs)) >= len(self._pairs):
             self._pairs = np.empty((2 * found, 3), np.int32)
         return self._pairs[:found]

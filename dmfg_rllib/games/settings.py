@@ -14,6 +14,7 @@ class GameSettings(Section):
 
     algorithms: ClassVar[tuple[str, ...]] = ("dmfg-ql", "dmfg-ac", "mfq", "mfac", "il")
     most_at_once: ClassVar[int] = 32  # the default `games_at_once` of a small population
+    agents_wait: ClassVar[bool] = False  # whether agents may sit out steps, or come back
 
     name: Code
     """A built-in game, or `module:callable` returning a PettingZoo parallel environment."""
@@ -31,6 +32,14 @@ class GameSettings(Section):
         """This game, with those of another run's game settings that belong to its players."""
         return self
 
+    def as_stored(self, spec: GameSpec) -> "GameSettings":
+        """These settings, with whatever it takes to give the spec that a run stored with them."""
+        return self
+
+    def for_matches(self, games_at_once: int) -> "GameSettings":
+        """This game, for judging a run that was trained with so many games at once."""
+        return self
+
     def settled(self) -> "GameSettings":
         """These settings or, if the user's code proves to be another sort of game, that one's."""
         return self
@@ -40,7 +49,8 @@ class GameSettings(Section):
     def spec(self) -> GameSpec: ...
 
     @abstractmethod
-    def build(self, count: int) -> Games: ...
+    def build(self, count: int) -> Games:
+        """`count` games, or fewer if so many cannot run in one process."""
 
     def agent_ids(self) -> Sequence[Any]:
         """The agents' IDs as the game spells them: a user's may be numbers."""

@@ -95,18 +95,27 @@ class GameSpec(Section):
     def action_counts(self) -> np.ndarray:
         return np.array([kind.actions for kind in self.kinds])[list(self.kind_of)]
 
-    def difference(self, other: "GameSpec") -> str | None:
-        """Why the policies of one game cannot play the other, or None if they can."""
+    def match_difference(self, other: "GameSpec") -> str | None:
+        """Why the players of one game cannot play the other, or None if they can."""
         if len(self.agents) != len(other.agents):
             return f"{len(self.agents)} agents against {len(other.agents)}"
-        for seat, (mine, theirs) in enumerate(zip(self.agents, other.agents, strict=True)):
+        for mine, theirs in zip(self.agents, other.agents, strict=True):
             if mine != theirs:
                 return f"agent '{mine}' against '{theirs}'"
-            if self.kind_of[seat] != other.kind_of[seat]:
-                return f"'{mine}' is a {self.kind(seat).name} against a {other.kind(seat).name}"
-        for my_kind, their_kind in zip(self.kinds, other.kinds, strict=True):
+        for my_number, their_number in dict.fromkeys(zip(self.kind_of, other.kind_of, strict=True)):
+            my_kind, their_kind = self.kinds[my_number], other.kinds[their_number]
             for trait in ("observation_space", "action_space", "states"):
                 mine, theirs = getattr(my_kind, trait), getattr(their_kind, trait)
                 if mine != theirs:
                     return f"the {trait} of {my_kind.name} is {mine} against {theirs}"
+        return None
+
+    def difference(self, other: "GameSpec") -> str | None:
+        """The same for their networks, whose mean fields also need the same kinds."""
+        if difference := self.match_difference(other):
+            return difference
+        for seat, agent in enumerate(self.agents):
+            if self.kind_of[seat] != other.kind_of[seat]:
+                mine, theirs = self.kind(seat).name, other.kind(seat).name
+                return f"'{agent}' is of the kind {mine} against {theirs} (see game.kinds)"
         return None

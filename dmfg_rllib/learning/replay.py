@@ -28,6 +28,12 @@ class Fragment:
     terminal     whether the return ended here
     action       or NO_ACTION, in the last row of a life, a game or a fragment
     probability  of that action
+
+    If an agent waits between actions, the next row is where it acts again, and `reward` is the
+    discounted sum on the way. Two more columns then tell of the action before:
+
+    waited       the steps that passed, beyond one; 0 if the column is missing
+    answer       its neighbours' signals at that action's own step; `counts` if it is missing
     """
 
     sizes: np.ndarray  # rows for each policy
@@ -82,11 +88,9 @@ class Replay:
         policy = np.repeat(np.arange(len(sizes)), sizes)
         rows, _ = _count_on(self._rows, sizes, np.ones_like(policy))
         slots = self._slots(policy, rows)
-        for name, column in fragment.columns.items():
-            if name not in self._columns:
-                self._columns[name] = np.zeros((len(self._length), *column.shape[1:]), column.dtype)
+        columns = self._match_columns(fragment.columns)
         lost = (rows >= self._capacity) & (self._columns["action"][slots] != NO_ACTION)
-        for name, column in fragment.columns.items():
+        for name, column in columns.items():
             self._columns[name][slots] = column
 
         acted = fragment.columns["action"] != NO_ACTION
@@ -100,6 +104,17 @@ class Replay:
         self._length[slots] = lengths
         fragment.observations.copy_to(self._observations(slots))
         return new_steps
+
+    def _match_columns(self, columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Make room for new columns, and return these with any that they leave out."""
+        kept = self._columns
+        for name, column in columns.items():
+            if name not in kept:
+                kept[name] = np.zeros((len(self._length), *column.shape[1:]), column.dtype)
+                if name == "answer" and "counts" in kept:
+                    kept[name][:] = kept["counts"]
+        implied = {"waited": np.zeros(1, np.int32), "answer": columns.get("counts", np.zeros(0))}
+        return {name: implied[name] for name in implied.keys() & kept} | columns
 
     def _fit_pool(self) -> None:
         """Grow the pool if the rows kept need more entries than it has."""
@@ -123,26 +138,27 @@ class Replay:
             columns["action"],
             columns["reward"],
             columns["terminal"],
+            columns.get("waited"),
             self._design.target_steps,
             settings.gamma,
         )
-        later, one_step = self._moment(last), self._design.target_steps == 1
+        later, answers = self._moment(last), "answer" if "answer" in columns else "counts"
         return Batch(
             now=self._moment(first),
             action=torch.from_numpy(columns["action"].take(first).astype(np.int64)),
             probability=torch.from_numpy(columns["probability"].take(first)),
             mean=later.last_mean
-            if one_step
-            else self._mean(self._slots(members[:, None], first + 1)),
+            if self._design.target_steps == 1 and answers == "counts"
+            else self._mean(self._slots(members[:, None], first + 1), answers),
             reward=torch.from_numpy(reward),
             discount=torch.from_numpy(discount),
             later=later,
         )
 
-    def _mean(self, slots: np.ndarray) -> torch.Tensor:
+    def _mean(self, slots: np.ndarray, column: str = "counts") -> torch.Tensor:
         if self._design.source == "none":
             return torch.empty(*slots.shape, 0)
-        return mean_of(self._columns["counts"], self._design.blocks, slots)
+        return mean_of(self._columns[column], self._design.blocks, slots)
 
     def _moment(self, slots: np.ndarray) -> Moment:
         masks = self._columns.get("forbidden")
@@ -199,12 +215,14 @@ def _follow(
     action: np.ndarray,
     reward: np.ndarray,
     terminal: np.ndarray,
+    waited: np.ndarray | None,
     most_steps: int,
     gamma: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """From `steps` [members, samples], on for n <= `most_steps` steps, while there are actions.
 
     Returns the slots of steps t and t + n, sum_k gamma^k r[t+k], and gamma^n or, at a death, 0.
+    The steps that an agent waited count in the powers of gamma, and not in `most_steps`.
     """
     first, last = np.empty(steps.shape, np.int64), np.empty(steps.shape, np.int64)
     total, discount = np.empty(steps.shape, np.float32), np.empty(steps.shape, np.float32)
@@ -218,6 +236,8 @@ def _follow(
                 slot = ring + (slot + 1) % capacity
                 earned += weight * reward[slot]
                 weight *= gamma
+                if waited is not None:
+                    weight *= gamma ** waited[slot]
                 if taken == most_steps or action[slot] == NO_ACTION:
                     break
             last[at, sample], total[at, sample] = slot, earned

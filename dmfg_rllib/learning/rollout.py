@@ -1,15 +1,18 @@
 """Self-play for training: a round of steps in many games, cut into each stack's fragment."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dmfg_rllib.games.batch import SEED_LIMIT, Games, Step
+from dmfg_rllib.games.settings import GameSettings
 from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.forecast import Forecasts
+from dmfg_rllib.learning.ledger import MOST_ROWS, Ledger
 from dmfg_rllib.learning.population import Population, gather
 from dmfg_rllib.learning.replay import NO_ACTION, Fragment
+from dmfg_rllib.learning.stack import Stack
 from dmfg_rllib.sparse import Rows
 
 
@@ -25,11 +28,27 @@ class Round:
         return replace(self, fragments={at: each.packed() for at, each in self.fragments.items()})
 
 
+def most_rows(game: GameSettings, steps: int) -> int:
+    """The rows that a round of so many steps can give one agent from one game."""
+    return (steps + 1) * (MOST_ROWS if game.agents_wait else 1)
+
+
 class Rollout:
     def __init__(self, games: Games, population: Population) -> None:
         self.games, self.population = games, population
         self._forecasts = Forecasts(len(games.spec.agents), population.neighbourhood.layout.width)
-        self._arrive(games.begin())
+        self._ahead: deque[Round] = deque()
+        self._restart(games.begin())
+
+    def _restart(self, step: Step) -> None:
+        self._arrive(step)
+        self._ahead.clear()
+        self._ledger = None
+        if step.truncated is not None:
+            gammas = np.zeros(len(self.games.spec.agents))
+            for stack in self.population.stacks:
+                gammas[stack.group.seats] = stack.design.learning.gamma
+            self._ledger = Ledger(self.games.count, gammas)
 
     @property
     def in_play(self) -> int:
@@ -43,16 +62,27 @@ class Rollout:
 
     def play(self, steps: int, new_games: int, rng: np.random.Generator) -> Round:
         """Step every game `steps` times, and start at most `new_games` in idle places."""
+        return self._ahead.popleft() if self._ahead else self._play(steps, new_games, rng)
+
+    def make_way(self, steps: int, rng: np.random.Generator) -> None:
+        """Finish and close the games. The rounds that this takes are the next that `play` gives."""
+        while self.in_play:
+            self._ahead.append(self._play(steps, 0, rng))
+            self.games.require_end()
+        self.close()
+
+    def _play(self, steps: int, new_games: int, rng: np.random.Generator) -> Round:
         games, agents = self.games, len(self.games.spec.agents)
         sums: Arrays = defaultdict(lambda: np.zeros(agents))
         lengths: list[int] = []
         course, counts, choices = [self._step], [self._counts], []
-        idle = games.count - self.in_play
+        idle, game_steps = games.count - self.in_play, 0
         for _ in range(steps):
             step = self._step
             choices.append(
                 self.population.choose(step, self._counts, step.acting, rng, explore=True)
             )
+            game_steps += games.count - idle
             starting = min(new_games, idle)
             new_games, idle = new_games - starting, idle - starting
             seeds = rng.integers(SEED_LIMIT, size=starting) if starting else ()
@@ -76,45 +106,70 @@ class Rollout:
         fragments = self._cut(
             course, np.stack(counts), np.where(acting, actions, NO_ACTION), probabilities
         )
-        return Round(fragments, dict(sums), int(acting.any(axis=2).sum()), lengths, self.in_play)
+        return Round(fragments, dict(sums), game_steps, lengths, self.in_play)
 
     def _cut(
         self, course: list[Step], counts: np.ndarray, actions: np.ndarray, probabilities: np.ndarray
     ) -> dict[int, Fragment]:
         """From T + 1 steps and T choices, each [games, agents], to the rows that matter."""
-        kept = np.zeros((len(course), *actions.shape[1:]), bool)
-        kept[:-1] = actions != NO_ACTION
-        kept[1:] |= actions != NO_ACTION
         after_last = ((0, 1), (0, 0), (0, 0))
         columns = {
             "reward": np.stack([step.rewards for step in course]),
             "terminal": np.stack([step.terminated for step in course]),
             "action": np.pad(actions, after_last, constant_values=NO_ACTION),
             "probability": np.pad(probabilities, after_last),
+            "counts": counts,
         }
-        masks = [step.forbidden for step in course if step.forbidden is not None]
-        forbidden = np.stack(masks) if masks else None
+        if masks := [step.forbidden for step in course if step.forbidden is not None]:
+            columns["forbidden"] = np.stack(masks)
         observations = Rows.stack([step.observations for step in course])
-        # [agents, games, time]: the order of a fragment's rows.
-        numbers, kept = np.arange(kept.size).reshape(kept.shape).T, kept.T
+        if self._ledger:
+            settled = self._ledger.settle(course, observations, columns)
+            observations, columns, sizes = settled.observations, settled.columns, settled.sizes
+            numbers = np.arange(sizes.sum())
+        else:
+            kept = np.zeros(columns["action"].shape, bool)
+            kept[:-1] = actions != NO_ACTION
+            kept[1:] |= actions != NO_ACTION
+            # [agents, games, time]: the order of a fragment's rows.
+            numbers, sizes = (
+                np.arange(kept.size).reshape(kept.shape).T[kept.T],
+                kept.sum(axis=(0, 1)),
+            )
 
         fragments = {}
         for at, stack in enumerate(self.population.stacks):
-            if stack.group.frozen:
-                continue
-            wanted, design = kept[stack.group.seats], stack.design
-            rows = numbers[stack.group.seats][wanted]
-            own = {name: column.take(rows) for name, column in columns.items()}
-            if design.source != "none":
-                own["counts"] = gather(counts, rows)
-            if forbidden is not None:
-                own["forbidden"] = gather(forbidden, rows)[:, : design.kind.actions]
-            fragments[at] = Fragment(wanted.sum(axis=(1, 2, 3)), observations.take(rows), own)
+            if not stack.group.frozen:
+                seats = stack.group.seats
+                rows = numbers[_spans(sizes, seats.ravel())]
+                own = _columns_for(stack, columns, rows)
+                fragments[at] = Fragment(sizes[seats].sum(axis=1), observations.take(rows), own)
         return fragments
 
     def get_state(self) -> Arrays:
         return self.games.get_state() | self._forecasts.get_state()
 
     def set_state(self, state: Arrays) -> None:
-        self._arrive(self.games.set_state(state))
+        self._restart(self.games.set_state(state))
         self._forecasts.set_state(state)
+
+
+def _spans(sizes: np.ndarray, seats: np.ndarray) -> np.ndarray | slice:
+    """Among rows that go agent by agent, with `sizes` for each, those of `seats`."""
+    stops, lengths = sizes.cumsum()[seats], sizes[seats]
+    if (np.diff(seats) == 1).all():
+        return np.s_[stops[0] - lengths[0] : stops[-1]]
+    return np.repeat(stops - lengths.cumsum(), lengths) + np.arange(lengths.sum())
+
+
+def _columns_for(stack: Stack, columns: Arrays, rows: np.ndarray) -> Arrays:
+    """Those rows, of the columns that the stack learns from."""
+    design, own = stack.design, {}
+    for name, column in columns.items():
+        if name == "forbidden":
+            own[name] = gather(column, rows)[:, : design.kind.actions]
+        elif name not in ("counts", "answer"):
+            own[name] = column.take(rows)
+        elif design.source != "none":
+            own[name] = gather(column, rows)
+    return own

@@ -6,6 +6,7 @@ from typing import Any
 import ray
 from ray.rllib.env.env_runner import EnvRunner
 
+from dmfg_rllib.games.batch import LONGEST_GAME
 from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.extensions import Playing, PlaysItself
 from dmfg_rllib.learning.population import Population
@@ -22,6 +23,7 @@ class ArrayEnvRunner(EnvRunner):
     def __init__(self, *, config: Any, blueprint: Blueprint, worker_index: int) -> None:
         super().__init__(config=config.unseeded(), worker_index=worker_index)
         self._blueprint = blueprint
+        self._steps_in_vain = 0  # since a learner last got one
         device = "cpu" if worker_index else blueprint.settings.device
         groups = dict(enumerate(blueprint.groups))
         self.module = PopulationModule(model_config={"groups": groups, "device": device})
@@ -48,7 +50,31 @@ class ArrayEnvRunner(EnvRunner):
         settings = self._blueprint.settings
         rng = stream(settings.seed, "rollout", self.worker_index, number)
         played = self.rollout.play(settings.round_steps, new_games, rng)
+        self._require_progress(played)
         return played.packed() if self.worker_index else played
+
+    def _require_progress(self, played: Round) -> None:
+        """Refuse an endless game if it keeps the run from ever reaching a limit."""
+        settings, rollout = self._blueprint.settings, self.rollout
+        if settings.minutes or not (isinstance(rollout, Rollout) and rollout.games.longest):
+            return
+        taught = any(fragment.steps for fragment in played.fragments.values())
+        self._steps_in_vain = 0 if taught else self._steps_in_vain + settings.round_steps
+        if self._steps_in_vain > LONGEST_GAME if settings.agent_steps else settings.games:
+            rollout.games.require_end()
+
+    def make_way(self, number: int) -> None:
+        """Before other games are played in this process, after `number` rounds.
+
+        A user's game that runs as one copy may be a simulator of which there can be no second.
+        """
+        rollout, settings = vars(self).get("rollout"), self._blueprint.settings
+        if (
+            isinstance(rollout, Rollout)
+            and rollout.games.count == 1
+            and not rollout.games.repeatable
+        ):
+            rollout.make_way(settings.round_steps, stream(settings.seed, "making way", number))
 
     def assert_healthy(self) -> None:
         assert self.rollout.in_play <= self._blueprint.games_at_once

@@ -13,7 +13,8 @@ from dmfg_rllib.runs.settings import Settings
 def evaluation_results(
     settings: Settings, me: Contender, opponents: list[Contender]
 ) -> dict[str, Any]:
-    game, games, seed = settings.game, settings.evaluation.games, settings.seed
+    game = settings.game.for_matches(settings.games_at_once)
+    games, seed = settings.evaluation.games, settings.seed
     result = judge(game, me, seed)
     if game.spec.contest != "none":
         own = matches.play(game, [me], games, seed)
