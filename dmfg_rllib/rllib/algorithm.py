@@ -153,6 +153,7 @@ class MeanFieldAlgorithm(Algorithm):
         me = Contender.of("self", population)
         # On the pool, whose threads keep torch to one core each.
         pool = self.learner_group.pool
+        pool.submit(self.env_runner.make_way, self.progress.rounds).result()
         result = pool.submit(evaluation_results, self.settings, me, self._opponents).result()
         self._call_back("on_evaluate_end", metrics_logger=self.metrics, evaluation_metrics=result)
         return result

@@ -3,6 +3,7 @@
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.games.neighbourhood import Neighbourhood
 from dmfg_rllib.learning.plan import plan_groups, plan_policies
+from dmfg_rllib.learning.rollout import most_rows
 from dmfg_rllib.runs.settings import Settings
 
 
@@ -36,9 +37,8 @@ class Blueprint:
         self.mean_field_width = self.neighbourhood().layout.width
         self.games_at_once = min(settings.games_at_once, settings.games or settings.games_at_once)
         # When the remote runners are late, the driver's own round arrives on top of theirs.
-        self.rows_per_round = (
-            settings.games_at_once * (settings.round_steps + 1) * (settings.runners + 1)
-        )
+        rows = most_rows(settings.game, settings.round_steps)
+        self.rows_per_round = settings.games_at_once * rows * (settings.runners + 1)
 
     def neighbourhood(self) -> Neighbourhood:
         return Neighbourhood(self.spec, self.settings.mean_field)

@@ -125,6 +125,8 @@ class Checkpoint:
                 f"to {FORMAT}. Upgrade dmfg-rllib."
             )
         self.settings, self.spec = self.manifest.settings, self.manifest.spec
+        game = self.settings.game.as_stored(self.spec)
+        self.settings = self.manifest.settings = self.settings.model_copy(update={"game": game})
 
     @staticmethod
     def find(run: Folder) -> "Checkpoint | None":

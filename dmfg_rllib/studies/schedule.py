@@ -63,7 +63,9 @@ class Schedule:
         self.measurements: dict[str, Measurement] = {}
         self.index = Index(title=study.title, seeds=design.seeds, games=design.games, conditions=[])
         for name, arms in study.conditions.items():
-            game = arms[0].settings.game
+            game = arms[0].settings.game.for_matches(
+                min(arm.settings.games_at_once for arm in arms)
+            )
             condition = Condition(
                 name=name,
                 varied=study.varied[name],
