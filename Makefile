@@ -2,8 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 DEMO_RUN := runs/demo-$(shell date +%Y%m%d-%H%M%S)
+LOWEST := build/lowest
+# Each release of torch is several GB on Linux, so its lower bound is tested only on request.
+TORCH ?= $(shell sed -n 's/^torch==//p' requirements.txt)
 
-.PHONY: setup demo test test-cluster lint
+.PHONY: setup demo test test-cluster test-lowest lint
 
 setup: $(READY)
 
@@ -31,3 +34,11 @@ test: lint
 # Outside a private network namespace these tests skip, and say why.
 test-cluster: $(READY)
 	$$(cluster/isolated.sh echo cluster/isolated.sh) $(BIN)/pytest -m cluster -rs
+
+# The tests on the oldest release of each dependency that pyproject.toml allows. TESTS picks some.
+test-lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	sed -n '/^dependencies/,/^]/s/^ *"\(.*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml \
+		| sed 's/^torch==.*/torch==$(TORCH)/' >$(LOWEST)/lowest.txt
+	$(LOWEST)/bin/pip install --quiet -r $(LOWEST)/lowest.txt -e '.[dev]'
+	$(LOWEST)/bin/pytest $(TESTS)
