@@ -9,6 +9,9 @@ import typer
 
 from dmfg_rllib.errors import InputError
 
+# EX_TEMPFAIL. No job exits with it, so a script cannot take a lost connection for a failed job.
+_OUTCOME_UNKNOWN = 75
+
 
 def submit(
     command: Annotated[
@@ -23,32 +26,36 @@ def submit(
     ] = None,
 ) -> None:
     """Run a command on a Ray cluster, show its log, and exit with its status."""
-    from dmfg_rllib.rllib.jobs import Jobs
+    from dmfg_rllib.rllib.jobs import Job, LostContactError
     from dmfg_rllib.runs.shipping import pack
 
     with tempfile.TemporaryDirectory() as staging:
         shipment = pack(command, include or [], Path(staging))
-        jobs, settings = Jobs(address), shipment.settings
+        job, settings = Job(address), shipment.settings
         asked = [settings.get(key) for key in ("runners", "shards")]
         needed = sum(each for each in asked if isinstance(each, int))
-        if not settings.get("cluster_wait_seconds") and needed > (cpus := jobs.cpus()):
+        if not settings.get("cluster_wait_seconds") and needed > (cpus := job.cluster_cpus()):
             raise InputError(
                 f"{needed} CPUs are needed for runners and shards, and the cluster has {cpus:g}."
             )
-        if shipment.marker:
-            shipment.marker.touch()
-        job = jobs.submit(shipment.arguments, Path(staging), shipment.variables)
+        files = job.upload(shipment.archive)
 
-    later = f"See it with `ray job logs -f {job}`, or stop it with `ray job stop {job}`."
-    print(f"Submitted {job} to {jobs.address}. {later}", file=sys.stderr)
-    if detach:
-        print(job)
-        return
+    later = f"\n  See it:   {job.command('logs -f')}\n  Stop it:  {job.command('stop')}"
+    if shipment.marker:
+        shipment.marker.touch()
     try:
-        status, outcome = jobs.follow(job)
-    except (KeyboardInterrupt, OSError) as error:
-        print(f"No longer following the job, which may still be running. {later}", file=sys.stderr)
-        raise typer.Exit(130 if isinstance(error, KeyboardInterrupt) else 1) from None
+        job.submit(shipment.arguments, files, shipment.variables)
+        print(f"Submitted {job.id} to {job.address}.{later}", file=sys.stderr)
+        if detach:
+            print(job.id)
+            return
+        status, outcome = job.follow()
+    except (KeyboardInterrupt, LostContactError) as error:
+        lost = isinstance(error, LostContactError)
+        if lost:
+            print(f"Lost contact with {job.address}: {error}", file=sys.stderr)
+        print(f"No longer following the job, which may still be running.{later}", file=sys.stderr)
+        raise typer.Exit(_OUTCOME_UNKNOWN if lost else 130) from None
     if shipment.marker:
         shipment.marker.unlink(missing_ok=True)
     print(f"The job {outcome}.", file=sys.stderr)

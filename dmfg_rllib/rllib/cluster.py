@@ -1,6 +1,7 @@
 """Joining a Ray cluster, or starting one that stays on this machine."""
 
 import os
+import re
 import socket
 import time
 from collections.abc import Callable, Iterator
@@ -9,10 +10,13 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import ray
-from ray.autoscaler.sdk import request_resources
 
 from dmfg_rllib.errors import InputError, TrainingError
 from dmfg_rllib.rllib import internals
+
+CONNECT_SECONDS = 10
+
+Bundles = list[dict[str, float]]
 
 
 @contextmanager
@@ -32,6 +36,7 @@ def start_ray(**options: Any) -> None:
         return
     options = {"logging_level": "ERROR", **options}
     if os.environ.get("RAY_ADDRESS", "local") == "local":
+        internals.make_token()
         # Without address="local", Ray would pick up the stale address of a killed `ray start`.
         with internals.private_node():
             ray.init(address="local", include_dashboard=False, **options)
@@ -40,35 +45,79 @@ def start_ray(**options: Any) -> None:
         # Ray itself would retry a dead address for minutes.
         address = urlsplit(f"//{os.environ['RAY_ADDRESS'].rpartition('://')[2]}")
         if address.port:
-            socket.create_connection((address.hostname, address.port), timeout=3).close()
+            socket.create_connection(
+                (address.hostname, address.port), timeout=CONNECT_SECONDS
+            ).close()
         ray.init(**options)
-    except (OSError, ValueError, ray.exceptions.AuthenticationError) as error:
+    except (OSError, ValueError) as error:
+        refused = isinstance(error, ray.exceptions.AuthenticationError)
+        reason = token_advice(error) if refused else error
         raise InputError(
-            f"Cannot join the Ray cluster at RAY_ADDRESS={os.environ['RAY_ADDRESS']}: {error}"
+            f"Cannot join the Ray cluster at RAY_ADDRESS={os.environ['RAY_ADDRESS']}: {reason}"
         ) from None
 
 
-def require_cpus(needed: float, purpose: str, wait_seconds: float = 0) -> float:
-    """Start Ray, and refuse work that it would leave waiting for ever. Returns its CPUs."""
-    if not ray.is_initialized() and os.environ.get("RAY_ADDRESS", "local") == "local":
-        _refuse_above(internals.local_cpus(), needed, purpose, "this machine")
-    start_ray()
-    if wait_seconds and ray.cluster_resources().get("CPU", 0) < needed:
-        request_resources(num_cpus=int(needed))
-    cpus = _await_cpus(ray.cluster_resources, needed, wait_seconds)
-    _refuse_above(cpus, needed, purpose, "the cluster")
+def token_advice(error: Any) -> str:
+    """Ray's reason in short. It answers a missing token and one that is not wanted alike."""
+    reason = re.split(r"\. |\n", error.message)[0].rstrip(".")
+    return (
+        f"{reason}. Put the cluster's token in RAY_AUTH_TOKEN, or its file in RAY_AUTH_TOKEN_PATH. "
+        "If the cluster has no token, set RAY_AUTH_MODE=disabled instead."
+    )
+
+
+def require_cpus(
+    needed: float,
+    purpose: str,
+    wait_seconds: float = 0,
+    *,
+    together: float = 1,
+    device: str = "cpu",
+) -> float:
+    """Start Ray, and refuse work that it would leave waiting for ever. Returns its CPUs.
+
+    One process takes `together` of the CPUs and the device, and the others one CPU each. They may
+    be busy: a task or trial that waits its turn is itself a demand that an autoscaler sees.
+    """
+    _start_for(needed, purpose)
+    first = {"CPU": together} | ({} if device == "cpu" else {"GPU": 1})
+
+    def fits_a_node() -> bool:
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        return any(all(node.get(name, 0) >= first[name] for name in first) for node in nodes)
+
+    def fits() -> bool:
+        return _cpus() >= needed and fits_a_node()
+
+    if wait_seconds and not fits():
+        with _demand([first, *_one_cpu_each(needed - together)]):
+            _await(fits, wait_seconds)
+    _refuse_above(cpus := _cpus(), needed, purpose, "the cluster")
+    gpus = gpus_for(device)
+    if not fits_a_node():
+        raise InputError(
+            f"{together:g} CPUs{' and a GPU' if gpus else ''} on one node are needed for "
+            f"{purpose}, and no node of the cluster has that."
+        )
     return cpus
 
 
-def require_free_cpus(needed: float, purpose: str, wait_seconds: float) -> None:
-    if ray.util.get_current_placement_group() is None:  # a Tune trial has its CPUs already
-        # Actors that have just been stopped take a moment to give theirs back.
-        free = _await_cpus(ray.available_resources, needed, max(wait_seconds, 5))
-        if free < needed:
-            raise InputError(
-                f"{needed:g} CPUs are needed for {purpose}, and {free:g} are free. Stop what "
-                "holds the others, or set cluster_wait_seconds to wait for them."
-            )
+def require_free_cpus(needed: int, purpose: str, wait_seconds: float) -> None:
+    """Start Ray, and refuse actors of one CPU each that it cannot start in time."""
+    _start_for(needed, purpose)
+    if ray.util.get_current_placement_group() is not None:  # a Tune trial has its CPUs already
+        return
+    if wait_seconds:
+        with _demand(_one_cpu_each(needed)) as is_met:
+            if _await(is_met, wait_seconds):
+                return
+    _refuse_above(_cpus(), needed, purpose, "the cluster")
+    # Actors that have just been stopped take a moment to give theirs back.
+    if not _await(lambda: _free_cpus() >= needed, 5):
+        raise InputError(
+            f"{needed:g} CPUs are needed for {purpose}, and {_free_cpus():g} are free. Stop what "
+            "holds the others, or set cluster_wait_seconds to wait for them."
+        )
 
 
 def gpus_for(device: str) -> dict[str, int]:
@@ -80,11 +129,44 @@ def gpus_for(device: str) -> dict[str, int]:
     return {"GPU": 1}
 
 
-def _await_cpus(resources: Callable[[], dict[str, float]], needed: float, seconds: float) -> float:
+def _start_for(needed: float, purpose: str) -> None:
+    if not ray.is_initialized() and os.environ.get("RAY_ADDRESS", "local") == "local":
+        _refuse_above(internals.local_cpus(), needed, purpose, "this machine")
+    start_ray()
+
+
+def _cpus() -> float:
+    return ray.cluster_resources().get("CPU", 0)
+
+
+def _free_cpus() -> float:
+    return ray.available_resources().get("CPU", 0)
+
+
+def _one_cpu_each(count: float) -> Bundles:
+    return [{"CPU": 1}] * int(count)
+
+
+@contextmanager
+def _demand(bundles: Bundles) -> Iterator[Callable[[], bool]]:
+    """Ask an autoscaler for these, beside what is busy. Yields how to tell that they were free.
+
+    Ray withdraws a placement group even if this process is killed. `request_resources` would
+    outlive it, and replace the request of every other job.
+    """
+    group = ray.util.placement_group(bundles)
+    try:
+        ready = group.ready()
+        yield lambda: bool(ray.wait([ready], timeout=0)[0])
+    finally:
+        ray.util.remove_placement_group(group)
+
+
+def _await(condition: Callable[[], bool], seconds: float) -> bool:
     deadline = time.monotonic() + seconds
-    while (cpus := resources().get("CPU", 0)) < needed and time.monotonic() < deadline:
+    while not (met := condition()) and time.monotonic() < deadline:
         time.sleep(0.2)
-    return cpus
+    return met
 
 
 def _refuse_above(cpus: float, needed: float, purpose: str, place: str) -> None:

@@ -1,13 +1,16 @@
 """Every use of Ray's private names, for the minor version that pyproject.toml pins."""
 
+import io
 import os
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
 from ray._private import ray_constants, services, utils
-from ray.rllib.utils.actor_manager import FaultTolerantActorManager
+from ray._private.authentication import authentication_token_setup as tokens
 from ray.tune.registry import ENV_CREATOR, _global_registry
 from ray.tune.trainable.trainable import _DICT_CHECKPOINT_FILE_NAME
 from ray.util import log_once
@@ -42,6 +45,15 @@ def private_node() -> Iterator[None]:
                 os.environ[name] = value
 
 
+def make_token() -> None:
+    """Ray keeps a private cluster's token in the home directory, and fails if that is read-only."""
+    try:
+        tokens.ensure_token_if_auth_enabled()
+    except RuntimeError:
+        os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
+        tokens.AuthenticationTokenLoader.instance().reset_cache()
+
+
 def silence_own_deprecation() -> None:
     """Every RLModule makes an RLModuleConfig, and RLlib then warns the user about that, once."""
     log_once("RLModule(config=[RLModuleConfig object])")
@@ -58,9 +70,37 @@ def registered_env(name: Any) -> Any:
     return _global_registry.get(ENV_CREATOR, name) if known else None
 
 
-def set_up_runner_group(group: Any, config: Any, local_runner: Any) -> FaultTolerantActorManager:
+def set_up_runner_group(group: Any, config: Any, local_runner: Any) -> Any:
     """What `EnvRunnerGroup.__init__` sets, which itself would start Ray."""
+    # Here, so that `dmfg submit` does not spend seconds on importing RLlib.
+    from ray.rllib.utils.actor_manager import FaultTolerantActorManager
+
     group._remote_config, group._local_env_runner = config, local_runner
     group._ignore_ray_errors_on_env_runners, group._num_env_runners_dropped_lifetime = False, 0
     group._worker_manager = FaultTolerantActorManager(init_id=1)
     return group._worker_manager
+
+
+def jobs_client(address: str, timeout: float) -> Any:
+    """Ray's own has no timeout, and lets the environment override the address that it is given."""
+    from ray.job_submission import JobSubmissionClient  # training need not wait for this import
+
+    class Client(JobSubmissionClient):
+        seconds = timeout
+
+        def _do_request(self, *args: str, data: bytes | None = None, **kwargs: Any) -> Any:
+            # The timeout holds for each block of a stream, but for the whole of a `bytes`.
+            body = data and io.BytesIO(data)
+            return super()._do_request(*args, data=body, timeout=self.seconds, **kwargs)
+
+        def nodes(self) -> list[dict[str, Any]]:
+            answer = self._do_request("GET", "/api/v0/nodes", params={"limit": 10_000})
+            answer.raise_for_status()
+            return answer.json()["data"]["result"]["result"]
+
+        def upload(self, archive: Path) -> str:
+            """Returns the URI by which a job names it."""
+            return self._upload_package_if_needed(str(archive), False, is_file=True)
+
+    with mock.patch.dict(os.environ, RAY_API_SERVER_ADDRESS=address):
+        return Client(address)

@@ -3,8 +3,8 @@
 import argparse
 import json
 import re
-import shutil
 import uuid
+import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,8 +20,8 @@ from dmfg_rllib.runs.yaml_input import as_yaml, is_yaml, read_assignments, read_
 _COMMANDS = ("train", "study", "tune")
 _OPTIONS = ("algo", "games", "minutes", "seed", "seeds")
 _NEVER = ("runs", "__pycache__")
-# Ray refuses a larger working directory.
-_MOST_BYTES = 500 * 2**20
+# The Jobs server refuses a request with a larger body, which here is the archive.
+_MOST_BYTES = 100 * 2**20
 # Settings whose values may be paths on storage that the cluster shares.
 _PATH_KEYS = ("weights_from", "opponents", "city")
 
@@ -35,12 +35,13 @@ class _Parser(argparse.ArgumentParser):
 class Shipment:
     arguments: list[str]  # as the job will get them
     settings: Layer
+    archive: Path
     variables: dict[str, str] = field(default_factory=dict)
     marker: Path | None = None
 
 
 def pack(command: list[str], includes: list[Path], staging: Path) -> Shipment:
-    """Copy the job's files into `staging`, and make its paths independent of this directory."""
+    """Zip the job's files in `staging`, and make its paths independent of this directory."""
     if not command or command[0] not in _COMMANDS:
         raise unknown("command to submit", command[0] if command else "", _COMMANDS)
     parser = _Parser(add_help=False, allow_abbrev=False)
@@ -57,10 +58,12 @@ def pack(command: list[str], includes: list[Path], staging: Path) -> Shipment:
         )
 
     source, settings = given.source, as_layer({"game": given.source})
+    made = {}
     if is_yaml(source):
         data = _anchored(read_yaml(Path(source)))
         source, settings = "settings.yaml", as_layer(data)
         (staging / source).write_bytes(as_yaml(data))
+        made[Path(source)] = staging / source
     assignments = [_anchored_assignment(each) for each in given.set]
     settings = merge(settings, read_assignments(assignments))
     for name in _OPTIONS:
@@ -75,22 +78,37 @@ def pack(command: list[str], includes: list[Path], staging: Path) -> Shipment:
     ]
 
     package = Path(dmfg_rllib.__file__).parent
-    files = {Path(package.name) / file.relative_to(package): file for file in package.rglob("*.py")}
+    files = {file.relative_to(package.parent): file for file in _files_in(package)}
     files |= {file: file for file in (*_users_code(settings), *_included(includes))}
-    if (size := sum(file.stat().st_size for file in files.values())) > _MOST_BYTES:
-        raise InputError(
-            f"The job's files are {size >> 20} MiB, above {_MOST_BYTES >> 20}. Use shared storage."
-        )
-    for place, file in files.items():
-        (staging / place).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, staging / place)
-
-    shipment = Shipment(arguments, settings)
+    shipment = Shipment(arguments, settings, staging / "job.zip")
+    _zip(files | made, shipment.archive)
     if out.path and not Path(given.out).expanduser().is_absolute() and "://" not in given.out:
         # A relative path means this machine's directory. The job proves that it shares it.
         shipment.marker = Path.cwd() / f".dmfg-job-{uuid.uuid4().hex}"
         shipment.variables[MARKER_VARIABLE] = str(shipment.marker)
     return shipment
+
+
+def _zip(files: dict[Path, Path], target: Path) -> None:
+    """Without dates, so that a cluster recognises files that it has already."""
+
+    def require_room() -> None:
+        if target.stat().st_size > _MOST_BYTES:
+            raise InputError(
+                f"Zipped, the job's files are above the {_MOST_BYTES >> 20} MiB that Ray's Jobs "
+                "server takes. Put large data on shared storage."
+            )
+
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
+        for place, file in sorted(files.items()):
+            with (
+                file.open("rb") as source,
+                archive.open(place.as_posix(), "w", force_zip64=True) as member,
+            ):
+                while block := source.read(2**20):
+                    member.write(block)
+                    require_room()
+    require_room()
 
 
 def _anchored(value: Any, is_path: bool = False) -> Any:

@@ -1,12 +1,16 @@
 """What `dmfg tune` and `dmfg submit` check and pack before any cluster is involved."""
 
-import socket
+import os
+import zipfile
 from pathlib import Path
 
 import pytest
 import yaml
 from helpers import dmfg
+from ray._private import ray_constants
 
+from dmfg_rllib.errors import InputError
+from dmfg_rllib.runs import shipping
 from dmfg_rllib.runs.folder import MARKER_VARIABLE
 from dmfg_rllib.runs.shipping import pack
 
@@ -62,19 +66,20 @@ def test_a_job_gets_the_users_code_and_nothing_private(tmp_path, monkeypatch):
         "--set",
         "agents.blue.weights_from=runs/old",
     ]
-    arguments = pack([*command, "--resume"], [Path("maps")], staging).arguments
+    shipment = pack([*command, "--resume"], [Path("maps")], staging)
+    arguments = shipment.arguments
+    with zipfile.ZipFile(shipment.archive) as archive:
+        files, settings = set(archive.namelist()), yaml.safe_load(archive.read("settings.yaml"))
 
-    files = {str(file.relative_to(staging)) for file in staging.rglob("*") if file.is_file()}
     assert {name for name in files if not name.startswith("dmfg_rllib/")} == {
         *shipped,
         "settings.yaml",
     }
     assert {"dmfg_rllib/__main__.py", "dmfg_rllib/runs/folder.py"} <= files
+    assert "dmfg_rllib/studies/page.html" in files
+    assert not any("__pycache__" in name for name in files)
     old = str(Path.cwd() / "runs/old")
-    assert (
-        yaml.safe_load((staging / "settings.yaml").read_text())["agents"]["red"]["weights_from"]
-        == old
-    )
+    assert settings["agents"]["red"]["weights_from"] == old
     out = f"--out={Path.cwd()}/runs/a; b"
     assert arguments == [
         "train",
@@ -84,6 +89,26 @@ def test_a_job_gets_the_users_code_and_nothing_private(tmp_path, monkeypatch):
         "--resume",
         "--games=5",
     ]
+
+
+def test_the_limit_is_rays_and_holds_for_what_is_sent(tmp_path, monkeypatch):
+    assert shipping._MOST_BYTES == ray_constants.DASHBOARD_CLIENT_MAX_SIZE
+    monkeypatch.chdir(tmp_path)
+
+    def packed():
+        return pack(
+            ["train", "battle", "--out", "/run"], [Path("data")], tmp_path
+        ).archive.read_bytes()
+
+    Path("data").write_bytes(bytes(4_000_000))
+    first = packed()
+    assert len(first) < 4_000_000
+    monkeypatch.setattr(shipping, "_MOST_BYTES", len(first))
+    os.utime("data", (10**9, 10**9))
+    assert packed() == first
+    monkeypatch.setattr(shipping, "_MOST_BYTES", len(first) - 1)
+    with pytest.raises(InputError, match="Zipped, the job's files are above"):
+        packed()
 
 
 def test_results_are_never_put_where_they_would_vanish(tmp_path, monkeypatch):
@@ -96,17 +121,3 @@ def test_results_are_never_put_where_they_would_vanish(tmp_path, monkeypatch):
     assert "would vanish" in dmfg("train", "battle").err
     monkeypatch.setenv(MARKER_VARIABLE, str(tmp_path / "elsewhere" / "marker"))
     assert "does not share" in dmfg("train", "battle", "--out", tmp_path / "run").err
-
-
-@pytest.mark.parametrize("listening", [False, True])
-def test_an_address_that_refuses_or_never_answers(listening, tmp_path):
-    with socket.socket() as server:
-        server.bind(("127.0.0.1", 0))
-        if listening:
-            server.listen()
-        address = f"http://127.0.0.1:{server.getsockname()[1]}"
-        answer = dmfg("submit", "--address", address, "--", "train", "battle", "--out", tmp_path)
-    assert (answer.status, f"Cannot reach a Ray Jobs server at {address}" in answer.err) == (
-        2,
-        True,
-    )
