@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from dmfg_rllib.cli.hints import tensorboard_command
 from dmfg_rllib.cli.options import Assignments, Trust
 from dmfg_rllib.errors import InputError
 
@@ -84,7 +85,7 @@ def _report(summary: dict[str, Any], out: str, resume: bool, trust: str) -> None
     lines = [
         f"{summary['games']:,} games, {summary['agent_steps']:,} agent-steps, {seconds:.0f} s.",
         f"The run is in {out}",
-        f"  Curves:    tensorboard --logdir {run}",
+        f"  Curves:    {tensorboard_command(out)}",
         f"  Evaluate:  dmfg evaluate {run}{trust}",
     ]
     if summary["interrupted"]:

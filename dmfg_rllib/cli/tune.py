@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from dmfg_rllib.cli.hints import tensorboard_command
+
 
 def tune(
     file: Annotated[
@@ -28,6 +30,6 @@ def tune(
         f"The best trial has {search.tune.metric} {score:.4g}, with:",
         *(f"  {key}: {value}" for key, value in chosen.items()),
         f"Train with it:  dmfg train {out.rstrip('/')}/{BEST}",
-        f"Compare trials: tensorboard --logdir {out}",
+        f"Compare trials: {tensorboard_command(out)}",
     ]
     print("\n".join(lines), file=sys.stderr)

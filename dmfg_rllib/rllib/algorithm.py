@@ -63,7 +63,6 @@ class MeanFieldAlgorithm(Algorithm):
 
         if actors := settings.runners + settings.shards:
             purpose = f"{settings.runners} runners and {settings.shards} shards"
-            cluster.require_cpus(actors, purpose, settings.cluster_wait_seconds)
             cluster.require_free_cpus(actors, purpose, settings.cluster_wait_seconds)
         self.learner_group = (Shards if settings.shards else LocalLearners)(self.config, blueprint)
         self.module = self.learner_group.module
@@ -253,7 +252,8 @@ class MeanFieldAlgorithm(Algorithm):
         config = cls.get_default_config().update_from_dict(dict(config.items()))
         settings, main = config.to_settings(), config.num_cpus_for_main_process
         actors = settings.runners + settings.shards
-        cluster.require_cpus(main + actors, "one trial", settings.cluster_wait_seconds)
+        wait, device = settings.cluster_wait_seconds, settings.device
+        cluster.require_cpus(main + actors, "one trial", wait, together=main, device=device)
         bundles = [{"CPU": main} | cluster.gpus_for(settings.device), *[{"CPU": 1}] * actors]
         return PlacementGroupFactory(bundles, config.placement_strategy)
 

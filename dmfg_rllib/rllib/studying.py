@@ -77,9 +77,10 @@ def run_study(study: Study, out: Folder) -> None:
 
 def _resources(training: Training) -> dict[str, Any]:
     settings = training.settings
-    cluster.require_cpus(settings.threads or 1, "one run", settings.cluster_wait_seconds)
+    cpus, wait = settings.threads or 1, settings.cluster_wait_seconds
+    cluster.require_cpus(cpus, "one run", wait, together=cpus, device=settings.device)
     gpus = cluster.gpus_for(settings.device).get("GPU", 0)
-    return {"num_cpus": settings.threads or 1, "num_gpus": gpus}
+    return {"num_cpus": cpus, "num_gpus": gpus}
 
 
 def _await(trainings: dict[ray.ObjectRef, str], measurements: list[ray.ObjectRef]) -> None:

@@ -13,7 +13,7 @@ from ray.tune.search import BasicVariantGenerator
 
 from dmfg_rllib.errors import InputError, TrainingError
 from dmfg_rllib.rllib.algorithms import DMFGQL
-from dmfg_rllib.rllib.cluster import gpus_for, require_cpus
+from dmfg_rllib.rllib.cluster import require_cpus
 from dmfg_rllib.runs.folder import RunWriter, require_free, require_lasting
 from dmfg_rllib.runs.layers import Layer
 from dmfg_rllib.runs.search import Dimension, Search, TuneSettings
@@ -134,8 +134,7 @@ def run_search(search: Search, out: Folder) -> tuple[float, Layer]:
         raise InputError(f"{out} holds another search. Choose another --out.")
     base = search.settings({})
     per_trial = 1 + base.runners + base.shards
-    cpus = require_cpus(per_trial, "one trial", base.cluster_wait_seconds)
-    gpus_for(base.device)
+    cpus = require_cpus(per_trial, "one trial", base.cluster_wait_seconds, device=base.device)
 
     with closing(RunWriter(out)), redirect_stdout(sys.stderr):
         out.write(_SEARCH, record)
