@@ -1,5 +1,7 @@
-# From the repository root: docker build -f cluster/Dockerfile -t dmfg-rllib .
-FROM python:3.11-slim-bookworm
+# From the repository root: docker build --platform linux/amd64 -f cluster/Dockerfile -t dmfg-rllib .
+# MAgent2 has no wheel for Linux on Arm, and the definitions here all use x86 nodes.
+# hadolint ignore=DL3029
+FROM --platform=linux/amd64 python:3.11-slim-bookworm
 
 # The cluster launcher needs rsync and ssh, and KubeRay's health probes need wget.
 # Debian drops superseded versions, so pinning these would break the build.
@@ -11,10 +13,10 @@ RUN apt-get update \
 # No virtual environment: both systems start Ray from a login shell, which resets PATH.
 WORKDIR /opt/dmfg-rllib
 COPY requirements.txt ./
-# CPU torch goes first, so that pip leaves out the CUDA libraries. The AWS autoscaler needs boto3.
+# CPU torch goes first, so that pip leaves out the CUDA libraries.
 RUN pip install --no-cache-dir --no-deps --index-url https://download.pytorch.org/whl/cpu \
         "torch==$(sed -n 's/^torch==//p' requirements.txt)" \
-    && pip install --no-cache-dir --requirement requirements.txt "boto3==1.*"
+    && pip install --no-cache-dir --requirement requirements.txt
 
 COPY pyproject.toml README.md LICENSE ./
 COPY dmfg_rllib dmfg_rllib

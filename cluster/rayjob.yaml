@@ -20,9 +20,11 @@ spec:
         num-cpus: "0"  # Leaves the head's cores to the driver, which reserves none.
       template:
         spec:
+          nodeSelector: &x86 {kubernetes.io/arch: amd64}
           securityContext: &user
             runAsNonRoot: true
-            fsGroup: 1000  # Lets the image's user write to the volume.
+            fsGroup: 1000
+            fsGroupChangePolicy: OnRootMismatch
           containers:
             - name: ray-head
               image: &image CHANGE-ME/dmfg-rllib:latest  # Built from cluster/Dockerfile.
@@ -33,6 +35,23 @@ spec:
                 limits: {cpu: "2", memory: 8Gi}
               volumeMounts: &mounts
                 - {name: results, mountPath: /shared}
+          # NFS and most other shared volumes ignore fsGroup, so root gives the image's user a folder.
+          # That user tries first, since some volumes let it write and refuse root.
+          initContainers:
+            - name: make-runs-folder
+              image: *image
+              securityContext: {runAsUser: 0, runAsNonRoot: false}
+              workingDir: /shared
+              command:
+                - sh
+                - -c
+                - >-
+                  setpriv --reuid 1000 --regid 1000 --clear-groups sh -c 'mkdir -p runs && test -w runs'
+                  || install --directory --owner 1000 --group 1000 runs
+              resources:
+                requests: {cpu: 100m, memory: 64Mi}
+                limits: {cpu: 100m, memory: 64Mi}
+              volumeMounts: *mounts
           # A ReadWriteMany claim. It is not defined here, so that deleting the job keeps the runs.
           volumes: &volumes
             - name: results
@@ -45,6 +64,7 @@ spec:
         rayStartParams: {}
         template:
           spec:
+            nodeSelector: *x86
             securityContext: *user
             containers:
               - name: ray-worker

@@ -82,6 +82,32 @@ def test_rayjob_is_private_and_names_the_pinned_ray(rayjob):
     assert f"ray=={cluster['rayVersion']}" in read("requirements.txt").splitlines()
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="the init container runs as root")
+@pytest.mark.parametrize("volume", ["root's", "root's, with runs", "refuses chown"])
+def test_rayjob_lets_its_user_write_to_a_volume_that_ignores_fsgroup(rayjob, volume, tmp_path):
+    pod = rayjob["rayClusterSpec"]["headGroupSpec"]["template"]["spec"]
+    (init,) = pod["initContainers"]
+    assert init["securityContext"] == {"runAsUser": 0, "runAsNonRoot": False}
+    assert init["volumeMounts"] == pod["containers"][0]["volumeMounts"]
+    tmp_path.chmod(0o777 if volume == "refuses chown" else 0o755)
+    if volume == "root's, with runs":
+        (tmp_path / "runs").mkdir(0o755)
+    squashed = ["setpriv", "--bounding-set=-chown"] if volume == "refuses chown" else []
+    subprocess.run([*squashed, *init["command"]], cwd=tmp_path, check=True)
+
+    out = Path(parse_train(shlex.split(rayjob["entrypoint"])[2:])[1])
+    user = int(re.search(r"^USER (\d+)", read("cluster/Dockerfile"), re.MULTILINE)[1])
+    make = ["mkdir", out.relative_to(init["workingDir"])]
+    subprocess.run(make, cwd=tmp_path, user=user, group=user, extra_groups=[], check=True)
+
+
+def test_the_pods_run_where_the_image_can(rayjob):
+    architecture = re.search(r"^FROM --platform=linux/(\w+)", read("cluster/Dockerfile"), re.M)[1]
+    cluster = rayjob["rayClusterSpec"]
+    for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"]):
+        assert group["template"]["spec"]["nodeSelector"] == {"kubernetes.io/arch": architecture}
+
+
 def test_the_build_context_holds_what_the_dockerfile_copies():
     copies = re.findall(r"^COPY (.+) \S+$", read("cluster/Dockerfile"), re.MULTILINE)
     copied = set(" ".join(copies).split())
