@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numba
 import numpy as np
+
+from dmfg_rllib.compiling import kernel
 
 
 def index_type(width: int) -> type[np.unsignedinteger]:
@@ -77,13 +78,13 @@ class Rows:
         return dense.reshape(*rows.length.shape, width)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def make_room(width: int) -> tuple[np.ndarray, np.ndarray]:
     """What `append_nonzeros` needs for vectors of one width."""
     return np.zeros(width // 8 + 1, np.uint64), np.empty(width // 8 + 1, np.uint32)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def append_nonzeros(
     dense: np.ndarray,
     index: np.ndarray,
@@ -111,7 +112,7 @@ def append_nonzeros(
     return np.int64(at)  # type: ignore[return-value]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _sparsify(dense: np.ndarray, index: np.ndarray) -> tuple[np.ndarray, ...]:
     start, length = np.empty(len(dense), np.int64), np.empty(len(dense), np.int64)
     value, used, room = np.empty(dense.size, np.float32), 0, make_room(dense.shape[1])
@@ -121,7 +122,7 @@ def _sparsify(dense: np.ndarray, index: np.ndarray) -> tuple[np.ndarray, ...]:
     return start, length, index[:used].copy(), value[:used].copy()
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _copy(
     start: np.ndarray,
     length: np.ndarray,

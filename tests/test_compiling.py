@@ -1,14 +1,17 @@
 """The kernels' cache, in real processes on a copy of the decorator's module."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from dmfg_rllib import compiling
 
+ROOT = Path(__file__).parents[1]
 FILES = {
     "__init__.py": "",
     "base.py": "BASE = 10",
@@ -87,3 +90,8 @@ def test_numba_cache_dir_is_used_but_no_folder_that_others_can_write(package, tm
         folder.chmod(0o700)
         os.chown(folder, 12345, 12345)
         assert run(package, NUMBA_CACHE_DIR=chosen) == (21, False)
+
+
+def test_no_source_file_uses_numbas_own_cache():
+    sources = [*ROOT.glob("dmfg_rllib/**/*.py"), *ROOT.glob("experiments/**/*.py")]
+    assert [file for file in sources if re.search(r"\bcache\s*=\s*True", file.read_text())] == []

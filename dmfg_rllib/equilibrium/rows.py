@@ -1,8 +1,8 @@
 """Operations on each row of a table. Most are compiled: NumPy is slow along a short last axis."""
 
-import numba
 import numpy as np
 
+from dmfg_rllib.compiling import kernel
 from dmfg_rllib.equilibrium.tables import Floats
 
 
@@ -11,7 +11,7 @@ def greedy(q: Floats) -> Floats:
     return (np.arange(q.shape[-1]) == q.argmax(axis=-1)[..., None]).astype(np.float64)
 
 
-@numba.njit(cache=True)
+@kernel()
 def best(q: Floats) -> Floats:
     """max over a of Q(s, a): [S] from [S, A]."""
     values = q[:, 0].copy()
@@ -21,7 +21,7 @@ def best(q: Floats) -> Floats:
     return values
 
 
-@numba.njit(cache=True)
+@kernel()
 def expected(policy: Floats, q: Floats) -> Floats:
     """sum over a of pi(a | s) Q(s, a): [S] from two [S, A]."""
     values = np.zeros(q.shape[0])
@@ -36,7 +36,7 @@ def onto_simplex(points: Floats) -> Floats:
     return _onto_simplex(points.reshape(-1, points.shape[-1])).reshape(points.shape)
 
 
-@numba.njit(cache=True)
+@kernel()
 def _onto_simplex(points: Floats) -> Floats:
     """Michelot's method: raise a level until what stands above it sums to 1."""
     result, tops, width = np.empty(points.shape), best(points), points.shape[1]

@@ -3,11 +3,12 @@
 Agents are sorted into square cells, and each looks only at the cells around its own.
 """
 
-import numba
 import numpy as np
 
+from dmfg_rllib.compiling import kernel
 
-@numba.njit(cache=True, nogil=True)
+
+@kernel(nogil=True)
 def _sort_into_cells(
     positions: np.ndarray, visible: np.ndarray, least_width: float, per_cell: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int, float]:
@@ -40,7 +41,7 @@ def _sort_into_cells(
     return cell, first, order, across, width
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def search(
     positions: np.ndarray,
     observers: np.ndarray,
@@ -91,7 +92,7 @@ def search(
     return found
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _insert(
     distances: np.ndarray, seats: np.ndarray, size: int, distance: float, seat: int
 ) -> None:

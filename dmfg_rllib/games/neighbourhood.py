@@ -6,10 +6,10 @@ agent, starting with the observer's own kind, or a single block if the kinds are
 
 from typing import Annotated, Self
 
-import numba
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
+from dmfg_rllib.compiling import kernel
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.games import nearby
 from dmfg_rllib.games.batch import Step
@@ -121,7 +121,7 @@ class Neighbourhood:
         return np.ascontiguousarray(np.argwhere(sees), np.int32)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _count_pairs(
     pairs: np.ndarray,
     observers: np.ndarray,
@@ -137,7 +137,7 @@ def _count_pairs(
             counts[game, agent, first[other] - first[agent] + signals[game, other]] += 1
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _count_everyone(
     observers: np.ndarray,
     visible: np.ndarray,

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 
+from dmfg_rllib.compiling import kernel
 from dmfg_rllib.learning.devices import Tensors
 from dmfg_rllib.learning.networks import StackedNetwork
 
@@ -67,7 +67,7 @@ def _step_in_place(
     _fused_step(members, factors, grad_clip, *(tensor.numpy() for tensor in tensors))
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@kernel(nogil=True, fastmath={"reassoc", "contract"})
 def _norm(vector: np.ndarray) -> float:
     total = np.float32(0)
     for entry in range(len(vector)):
@@ -75,7 +75,7 @@ def _norm(vector: np.ndarray) -> float:
     return np.sqrt(total)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+@kernel(nogil=True, error_model="numpy", fastmath={"contract"})
 def _fused_step(
     members: np.ndarray,
     factors: np.ndarray,

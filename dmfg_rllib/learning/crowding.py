@@ -11,9 +11,9 @@ its capacity, because older rewards tell of a crowd that has moved on. In most g
 Among 200 drivers on congested roads it is about 20.
 """
 
-import numba
 import numpy as np
 
+from dmfg_rllib.compiling import kernel
 from dmfg_rllib.learning.design import Design
 from dmfg_rllib.learning.plan import Group
 
@@ -30,7 +30,7 @@ def crowding_sums(group: Group, actions: np.ndarray, *results: np.ndarray) -> np
     return sums
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _add(
     sums: np.ndarray,
     seats: np.ndarray,

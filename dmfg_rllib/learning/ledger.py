@@ -5,9 +5,9 @@ later. Until then the agent's steps of that round are held back, all of them: if
 were, the n-step targets of the others would leave out just the steps that end in a death.
 """
 
-import numba
 import numpy as np
 
+from dmfg_rllib.compiling import kernel
 from dmfg_rllib.games.batch import LONGEST_GAME, Step
 from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.replay import NO_ACTION, Fragment
@@ -90,7 +90,7 @@ def _joined(first: Rows, second: Rows) -> Rows:
     )
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _follow_lives(
     course: tuple[np.ndarray, ...],
     table: tuple[np.ndarray, ...],

@@ -1,10 +1,10 @@
 """Mean fields as tensors: one distribution for each block."""
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 
+from dmfg_rllib.compiling import kernel
 from dmfg_rllib.learning.intrinsics import prefetch
 
 
@@ -20,7 +20,7 @@ def mean_of(counts: np.ndarray, blocks: tuple[int, ...], rows: np.ndarray | None
     return torch.from_numpy(means.reshape(*rows.shape, flat.shape[1]))
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def _normalise(counts: np.ndarray, rows: np.ndarray, blocks: np.ndarray) -> np.ndarray:
     width = counts.shape[1]
     means = np.empty((len(rows), width), np.float32)

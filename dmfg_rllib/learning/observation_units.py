@@ -13,11 +13,11 @@ x - shift. Arrays are [policies, inputs], and `limit` is [policies, 1].
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 
+from dmfg_rllib.compiling import kernel
 from dmfg_rllib.sparse import Rows
 
 _LIMIT = 10
@@ -68,7 +68,7 @@ class ObservationMoments:
         _derive(self._rows, self._moments, units.observation_shift, units.observation_deviation)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def _accumulate(
     moments: np.ndarray,
     sizes: np.ndarray,
@@ -90,7 +90,7 @@ def _accumulate(
                 squares[column] += surprise * (value[entry] - mean[column])
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def _derive(
     rows: np.ndarray, moments: np.ndarray, shift: np.ndarray, deviation: np.ndarray
 ) -> None:
@@ -105,12 +105,12 @@ def _derive(
                 deviation[policy, column] = np.sqrt((moments[policy, 2, column] + more) / count)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def _scaled(difference: float, deviation: float, limit: float) -> float:
     return min(max(difference / deviation, -limit), limit) if deviation else np.sign(difference)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _standardise(
     shifts: np.ndarray,
     deviations: np.ndarray,

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-import numba
 import numpy as np
 import torch
 
+from dmfg_rllib.compiling import kernel
 from dmfg_rllib.learning.design import Design
 from dmfg_rllib.learning.losses import Batch, Moment
 from dmfg_rllib.learning.mean_field import mean_of
@@ -189,7 +189,7 @@ class Replay:
             )
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _locate(
     slots: np.ndarray,
     first_entry: np.ndarray,
@@ -206,7 +206,7 @@ def _locate(
     return start, length
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _follow(
     acted_rows: np.ndarray,
     capacity: int,

@@ -2,11 +2,11 @@
 
 from functools import cache
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 
+from dmfg_rllib.compiling import kernel
 from dmfg_rllib.learning.devices import on_host
 from dmfg_rllib.learning.softmax import is_traced, softmax
 
@@ -43,7 +43,7 @@ def sample(logits: Tensor, rng: np.random.Generator) -> tuple[np.ndarray, np.nda
     return actions.reshape(shape), chosen.reshape(shape)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _draw(probabilities: np.ndarray, luck: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rows, width = probabilities.shape
     actions, chosen = np.empty(rows, np.int32), np.empty(rows, np.float32)

@@ -3,10 +3,11 @@
 Torch's own is slow on rows as short as ours, and wakes its other threads even for two of them.
 """
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
+
+from dmfg_rllib.compiling import kernel
 
 
 def is_traced() -> bool:
@@ -23,7 +24,7 @@ def softmax(logits: Tensor) -> Tensor:
     return torch.from_numpy(rows.reshape(given.shape))
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _below_largest(logits: np.ndarray) -> np.ndarray:
     rows = np.empty(logits.shape, logits.dtype)
     for row in range(len(rows)):
@@ -35,7 +36,7 @@ def _below_largest(logits: np.ndarray) -> np.ndarray:
     return rows
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+@kernel(nogil=True, error_model="numpy", fastmath={"reassoc"})
 def _to_shares(rows: np.ndarray) -> None:
     for row in range(len(rows)):
         total = np.float32(0)

@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dmfg_rllib.compiling import kernel
 from dmfg_rllib.learning.intrinsics import ONLY_FOR_KERNELS, RUN, add_product, load, prefetch, store
 from dmfg_rllib.learning.stacked_rows import StackedRows
 
@@ -55,7 +56,7 @@ class _Differentiable(torch.autograd.Function):
         return None, None
 
 
-_kernel: Any = numba.njit(cache=True, nogil=True, fastmath={"contract"})
+_kernel: Any = kernel(nogil=True, fastmath={"contract"})
 _part: Any = numba.njit(fastmath={"contract"}, **ONLY_FOR_KERNELS)
 
 

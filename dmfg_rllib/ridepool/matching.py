@@ -8,9 +8,9 @@ each vehicle and each request.
 
 import highspy
 import numpy as np
-from numba import njit
 from scipy.sparse import csc_array
 
+from dmfg_rllib.compiling import kernel
 from dmfg_rllib.errors import TrainingError
 from dmfg_rllib.ridepool.options import Options
 
@@ -98,7 +98,7 @@ def _solve(
     return np.array(solution.col_value), np.array(solution.col_dual)
 
 
-@njit(cache=True)
+@kernel()
 def _worthwhile(options: Options, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The options that score above all those they extend, and their columns of `uses`."""
     vehicles = len(options.first) - 1

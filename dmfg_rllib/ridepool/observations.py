@@ -1,8 +1,8 @@
 """What a vehicle's networks see: its state after an option, and the mean field around it."""
 
 import numpy as np
-from numba import njit
 
+from dmfg_rllib.compiling import kernel
 from dmfg_rllib.ridepool.city import DAY_SECONDS, City
 from dmfg_rllib.ridepool.day import Day
 from dmfg_rllib.ridepool.routes import Routes
@@ -66,7 +66,7 @@ def as_rows(states: np.ndarray, algo: str) -> Rows:
     return Rows.in_order(np.full(shape, width), index, seen.ravel())
 
 
-@njit(cache=True)
+@kernel()
 def _summarise(
     routes: Routes, now: int, capacity: int, limit: int, places: np.ndarray, states: np.ndarray
 ) -> None:
@@ -93,7 +93,7 @@ def _summarise(
             state[7 + axis] = total / (last + 1 - first)
 
 
-@njit(cache=True)
+@kernel()
 def _trace(
     routes: Routes, now: int, capacity: int, limit: int, places: np.ndarray, states: np.ndarray
 ) -> None:

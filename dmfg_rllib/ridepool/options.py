@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from dmfg_rllib.compiling import kernel
 from dmfg_rllib.ridepool.routes import STOP, Routes
 
 RIDE = np.dtype(
@@ -36,7 +36,7 @@ class Options(NamedTuple):
         return rides[::-1]
 
 
-@njit(cache=True)
+@kernel()
 def generate_options(
     fleet: Routes, rides: np.ndarray, travel: np.ndarray, capacity: int, nearest: int, tries: int
 ) -> Options:
@@ -89,7 +89,7 @@ def generate_options(
     )
 
 
-@njit(cache=True)
+@kernel()
 def _offers(fleet: Routes, rides: np.ndarray, travel: np.ndarray, nearest: int) -> np.ndarray:
     """[vehicles, rides]: is the vehicle among the nearest to the pickup, and near enough?"""
     vehicles = len(fleet.first) - 1
@@ -114,7 +114,7 @@ def _offers(fleet: Routes, rides: np.ndarray, travel: np.ndarray, nearest: int) 
     return offered
 
 
-@njit(cache=True)
+@kernel()
 def _fitting(
     stops: np.ndarray,
     start: int,
@@ -134,7 +134,7 @@ def _fitting(
     return np.sort(keys[:count]) % max(len(rides), 1)
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _cheapest_insertion(
     stops: np.ndarray, start: int, end: int, ride: np.record, travel: np.ndarray, capacity: int
 ) -> tuple[int, int, int]:
@@ -170,7 +170,7 @@ def _cheapest_insertion(
     return best
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _insert(
     stops: np.ndarray,
     start: int,
@@ -204,7 +204,7 @@ def _insert(
     return at
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _add_stop(
     stop: np.record,
     previous: np.record,
@@ -219,14 +219,14 @@ def _add_stop(
     stop.load = previous.load + change
 
 
-@njit(cache=True)
+@kernel()
 def _copy(source: np.ndarray, start: int, end: int, target: np.ndarray, out: int) -> int:
     for offset in range(end - start):
         target[out + offset] = source[start + offset]
     return out + end - start
 
 
-@njit(cache=True)
+@kernel()
 def _with_room(stops: np.ndarray, used: int, needed: int) -> np.ndarray:
     if used + needed <= len(stops):
         return stops

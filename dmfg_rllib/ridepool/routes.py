@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from dmfg_rllib.compiling import kernel
 from dmfg_rllib.ridepool.events import EVENT, Kind
 
 STOP = np.dtype(
@@ -54,7 +54,7 @@ class Roads(NamedTuple):
     edge_seconds: np.ndarray
 
 
-@njit(cache=True)
+@kernel()
 def drive(
     routes: Routes, chosen: np.ndarray, idle_goal: np.ndarray, until: int, roads: Roads
 ) -> tuple[Routes, np.ndarray]:
@@ -86,7 +86,7 @@ def drive(
     return Routes(first, stops[: first[-1]]), events[:logged].copy()
 
 
-@njit(cache=True)
+@kernel()
 def _move_towards(place: np.record, goal: int, until: int, roads: Roads) -> None:
     while place.node != goal and place.arrival < until:
         best_edge, best_seconds = -1, np.inf
@@ -98,7 +98,7 @@ def _move_towards(place: np.record, goal: int, until: int, roads: Roads) -> None
         place.arrival += roads.edge_seconds[best_edge]
 
 
-@njit(cache=True)
+@kernel()
 def _record(event: np.record, stop: np.record, vehicle: int, kind: Kind, request: int) -> None:
     event.time, event.node = stop.arrival, stop.node
     event.vehicle, event.kind, event.request = vehicle, kind.value, request

@@ -5,9 +5,9 @@
 Each sees only its own view, and hits the weakest enemy in reach unless it has a reason to flee.
 """
 
-import numba
 import numpy as np
 
+from dmfg_rllib.compiling import kernel
 from dmfg_rllib.games.grid.battle import BattleSettings
 
 _SOLDIER = BattleSettings(name="battle").troops()[0]
@@ -43,7 +43,7 @@ def _act(style, agent, view):
     return _choose(style, view, forward, _luck.random(len(MOVES)))
 
 
-@numba.njit(cache=True)
+@kernel()
 def _choose(style, view, forward, luck):
     friends, enemies = _offsets(view[:, :, FRIEND]), _offsets(view[:, :, ENEMY])
     fleeing = style == SKIRMISHER and view[CENTRE, CENTRE, FRIEND_HEALTH] <= 0.45
@@ -69,7 +69,7 @@ def _choose(style, view, forward, luck):
     return cost.argmin()
 
 
-@numba.njit(cache=True)
+@kernel()
 def _in_sight(style, view, friends, enemies, fleeing, x, y):
     """The cost of a move to (x, y), with enemies in view."""
     distances = _distances(enemies, x, y)
@@ -85,12 +85,12 @@ def _in_sight(style, view, friends, enemies, fleeing, x, y):
     return direction * distances.min() + 0.3 * _distances(friends, x, y).mean()
 
 
-@numba.njit(cache=True)
+@kernel()
 def _offsets(present):
     y, x = np.nonzero(present)
     return np.column_stack((x, y)) - CENTRE
 
 
-@numba.njit(cache=True)
+@kernel()
 def _distances(offsets, x, y):
     return np.sqrt((offsets[:, 0] - x) ** 2 + (offsets[:, 1] - y) ** 2)

@@ -8,12 +8,12 @@ that it has cleared away; `listed` mirrors that.
 
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import binding
 from magent2.c_lib import _LIB
 from numba import types
 
+from dmfg_rllib.compiling import kernel
 from dmfg_rllib.sparse import append_nonzeros, make_room
 
 binding.load_library_permanently(_LIB._name)
@@ -35,7 +35,7 @@ _ALIVE = np.frombuffer(b"alive\0", np.uint8)
 _POSITION = np.frombuffer(b"pos\0", np.uint8)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def advance(
     engines: np.ndarray,
     moving: np.ndarray,
@@ -81,7 +81,7 @@ def advance(
                     at += 1
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def read_health(
     engines: np.ndarray,
     games: np.ndarray,
@@ -105,7 +105,7 @@ def read_health(
                 at += 1
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def observe_with_extras(
     engines: np.ndarray,
     group: int,

@@ -4,9 +4,9 @@ It hits the weakest prey in reach; else takes the free move that ends nearest to
 else moves at random. Prey is the enemy, the food or the deer. Ties are broken at random.
 """
 
-import numba
 import numpy as np
 
+from dmfg_rllib.compiling import kernel
 from dmfg_rllib.games.batch import Step
 from dmfg_rllib.games.grid.rules import GridSettings
 
@@ -41,7 +41,7 @@ class Scripted:
         return actions
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _choose(
     start: np.ndarray,
     length: np.ndarray,

@@ -4,9 +4,9 @@ They equal the engine's own views, which take several times longer to fill and t
 few entries. Minimaps and extra features still come from the engine.
 """
 
-import numba
 import numpy as np
 
+from dmfg_rllib.compiling import kernel
 from dmfg_rllib.games.grid.rules import GridSettings, offsets_within
 
 # What a cell of the board holds. A piece is its number plus `_FIRST_PIECE`.
@@ -37,7 +37,7 @@ class Views:
         return _append(*board, *self._sight[group], first_piece, *arrays, used)  # type: ignore[call-arg, arg-type]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _append(
     board: np.ndarray,
     across: int,
