@@ -11,12 +11,14 @@ from dmfg_rllib.games.batch import Games, Player, Step
 from dmfg_rllib.games.settings import GameSettings
 from dmfg_rllib.importing import name_of
 from dmfg_rllib.learning.population import Population
+from dmfg_rllib.learning.settings import LearningSettings
 from dmfg_rllib.runs.checkpoint import Checkpoint
 from dmfg_rllib.runs.layers import Layer, flatten, merge
 from dmfg_rllib.runs.loading import load_population
 from dmfg_rllib.runs.settings import game_settings
 from dmfg_rllib.runs.storage import Folder
 from dmfg_rllib.section import Code, load_code
+from dmfg_rllib.validation import validate
 
 _HOW_TO_TRUST = "give --trust to `dmfg evaluate` or `dmfg replay`"
 
@@ -69,7 +71,7 @@ class UserBot:
 
 
 def run_as_contender(
-    name: str, checkpoint: Checkpoint, game: GameSettings, trust: bool
+    name: str, checkpoint: Checkpoint, game: GameSettings, trust: bool, noise: float | None = None
 ) -> Contender:
     if not trust:
         checkpoint.require_trust(checkpoint.settings.named_code(with_game=False), _HOW_TO_TRUST)
@@ -79,11 +81,14 @@ def run_as_contender(
             f"({game.label}): {difference}."
         )
     return replace(
-        Contender.of(name, load_population(checkpoint)), trained_on=checkpoint.settings.game
+        Contender.of(name, load_population(checkpoint, noise)), trained_on=checkpoint.settings.game
     )
 
 
-def find_contender(opponent: Code, game: GameSettings, trust: bool = False) -> Contender:
+def find_contender(
+    opponent: Code, game: GameSettings, trust: bool = False, noise: float | None = None
+) -> Contender:
+    """`noise` replaces the `execution_noise` of a run."""
     if game.spec.contest == "none" and (callable(opponent) or opponent in ("random", "scripted")):
         raise InputError(f"A run of {game.label} can be compared only with other runs.")
     if opponent == "random":
@@ -95,7 +100,7 @@ def find_contender(opponent: Code, game: GameSettings, trust: bool = False) -> C
     if isinstance(opponent, str):
         path = Folder.at(opponent).path
         if path is None or path.exists() or "/" in opponent:
-            return run_as_contender(opponent, Checkpoint.open(opponent), game, trust)
+            return run_as_contender(opponent, Checkpoint.open(opponent), game, trust, noise)
         if ":" not in opponent:
             raise unknown("opponent or run", opponent, ["random", "scripted"])
     choose = load_code(opponent)
@@ -108,12 +113,17 @@ def open_match(
     """The run's game with `changes`, and the run followed by its opponents."""
     checkpoint = Checkpoint.open(run)
     for key, _ in flatten(changes):
-        if not key.startswith("game."):
-            raise InputError(f"Only game settings can be changed for a match, not '{key}'.")
+        if not key.startswith("game.") and key != "learning.execution_noise":
+            raise InputError(
+                "Only game settings and learning.execution_noise can be changed for a match, "
+                f"not '{key}'."
+            )
+    play = validate(LearningSettings, changes.get("learning", {}), "learning")
+    noise = play.execution_noise if "learning" in changes else None
     if not trust:
         passed = {str(value) for _, value in flatten(changes)}
         checkpoint.require_trust(checkpoint.settings.named_code() - passed, _HOW_TO_TRUST)
     game = game_settings(merge(checkpoint.settings.as_data(), changes)["game"])
     game = game.for_matches(checkpoint.settings.games_at_once)
-    others = [find_contender(opponent, game, trust) for opponent in opponents]
-    return game, [run_as_contender(run, checkpoint, game, trust), *others]
+    others = [find_contender(opponent, game, trust, noise) for opponent in opponents]
+    return game, [run_as_contender(run, checkpoint, game, trust, noise), *others]

@@ -88,11 +88,9 @@ class FiniteSettings(OpenSettings):
         return 2
 
     def defaults(self, algo: str) -> dict[str, Any]:
-        # Equilibria may be mixed, so policies keep their temperature outside training.
         learning = {
             "gamma": self.game.discount,
-            "n_step": 1,
-            "execution_noise": 1,
+            "standardise_observations": False,  # they are one-hot
             "batch_size": 128,
         }
         learning |= {

@@ -60,6 +60,10 @@ class GameSettings(Section):
         """The settings that suit this game better than the general defaults do."""
         return {}
 
+    def unused_settings(self, algos: set[str]) -> dict[str, str]:
+        """The settings, by dotted key, that this game ignores under these algorithms, and why."""
+        return {}
+
     def default_length(self) -> dict[str, Any]:
         """`games` or `minutes`, for a command that gives neither."""
         return {"games": 2000}

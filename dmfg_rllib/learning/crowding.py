@@ -11,9 +11,12 @@ its capacity, because older rewards tell of a crowd that has moved on. In most g
 Among 200 drivers on congested roads it is about 20.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from dmfg_rllib.compiling import kernel
+from dmfg_rllib.games.batch import Step
 from dmfg_rllib.learning.design import Design
 from dmfg_rllib.learning.plan import Group
 
@@ -22,11 +25,17 @@ _TOLERATED = {"q-learning": 16, "actor-critic": 36}
 _SUMS = 6  # of 1, m, m^2, r, r^2 and m r
 
 
-def crowding_sums(group: Group, actions: np.ndarray, *results: np.ndarray) -> np.ndarray:
+def crowding_sums(
+    group: Group, actions: np.ndarray, results: Sequence[Step], counts: np.ndarray
+) -> np.ndarray:
     """Sums [policies, actions, 6] over `actions` [time, games, agents], negative where there was
-    none, and the signals, rewards and counts that they led to."""
+    none, and the steps and the counts that they led to."""
     sums = np.zeros((len(group.policies), group.design.kind.actions, _SUMS))
-    _add(sums, group.seats, group.design.blocks[0], actions, *results)
+    signals, rewards = (
+        np.stack([step.signals for step in results]),
+        np.stack([step.rewards for step in results]),
+    )
+    _add(sums, group.seats, group.design.blocks[0], actions, signals, rewards, counts)
     return sums
 
 

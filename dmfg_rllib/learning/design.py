@@ -26,6 +26,10 @@ _OF_RULE = {
 _OF_PREDICTION = ("mean_field_hidden", "mean_field_network", "mean_field_lr", "hindsight")
 
 
+def heeds_neighbours(algo: str, learning: LearningSettings) -> bool:
+    return ALGORITHMS[algo][1] != "none" or learning.crowd_damping
+
+
 def unused_settings(algo: str, learning: LearningSettings) -> dict[str, str]:
     """The `learning.` settings that have no effect on such a policy, and why."""
     rule, source = ALGORITHMS[algo]

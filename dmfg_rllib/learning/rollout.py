@@ -7,6 +7,7 @@ import numpy as np
 
 from dmfg_rllib.games.batch import SEED_LIMIT, Games, Step
 from dmfg_rllib.games.settings import GameSettings
+from dmfg_rllib.learning.crowding import crowding_sums
 from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.forecast import Forecasts
 from dmfg_rllib.learning.ledger import MOST_ROWS, Ledger
@@ -103,9 +104,12 @@ class Rollout:
         actions, probabilities = (np.stack(each) for each in zip(*choices, strict=True))
         sums["steps"] += acting.sum(axis=(0, 1))
         sums["surprisal"] -= np.log(np.where(acting, probabilities, 1)).sum(axis=(0, 1))
-        fragments = self._cut(
-            course, np.stack(counts), np.where(acting, actions, NO_ACTION), probabilities
-        )
+        actions, seen = np.where(acting, actions, NO_ACTION), np.stack(counts)
+        fragments = self._cut(course, seen, actions, probabilities)
+        for at, fragment in fragments.items():
+            if (group := self.population.stacks[at].group).design.learning.crowd_damping:
+                crowding = crowding_sums(group, actions, course[1:], seen[1:])
+                fragments[at] = replace(fragment, crowding=crowding)
         return Round(fragments, dict(sums), game_steps, lengths, self.in_play)
 
     def _cut(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.learning.design import unused_settings
+from dmfg_rllib.learning.design import heeds_neighbours, unused_settings
 from dmfg_rllib.learning.plan import PolicyPlan, plan_policies, select
 from dmfg_rllib.runs.layers import Layer
 from dmfg_rllib.runs.settings import Settings
@@ -34,6 +34,9 @@ def _verdicts(layers: Sequence[Layer], run: Settings) -> Iterator[tuple[str, str
     policies = plan_policies(spec, run.algo, run.learning, run.agents).values()
     plan_of = {agent: plan for plan in policies for agent in plan.agents}
     of_game = run.game.unused_settings({plan.algo for plan in policies})
+    if not any(heeds_neighbours(plan.algo, plan.learning) for plan in policies):
+        blind = f"{run.algo} does not look at its neighbours"
+        of_game |= {f"mean_field.{name}": blind for name, _ in run.mean_field}
     for layer in layers:
         yield from _of_learning(layer, list(policies), "")
         for section in ("game", "mean_field"):

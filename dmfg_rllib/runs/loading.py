@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,14 +20,24 @@ from dmfg_rllib.runs.checkpoint import Checkpoint
 from dmfg_rllib.runs.loaded_policy import LoadedPolicy
 
 
-def load_population(checkpoint: Checkpoint) -> Population:
+def load_population(checkpoint: Checkpoint, execution_noise: float | None = None) -> Population:
     """This imports the code that the run names: check `named_code` first."""
     mean_field, weights = checkpoint.settings.mean_field, checkpoint.states("weights")
-    groups = plan_groups(checkpoint.spec, mean_field.pooled, checkpoint.policies)
+    policies = checkpoint.policies
+    if execution_noise is not None:
+        policies = {
+            policy: _changed(plan, execution_noise=execution_noise)
+            for policy, plan in policies.items()
+        }
+    groups = plan_groups(checkpoint.spec, mean_field.pooled, policies)
     stacks = [Stack(group) for group in groups]
     for stack in stacks:
         stack.load(weights)
     return Population(stacks, Neighbourhood(checkpoint.spec, mean_field))
+
+
+def _changed(plan: PolicyPlan, **learning: Any) -> PolicyPlan:
+    return plan.model_copy(update={"learning": plan.learning.model_copy(update=learning)})
 
 
 def borrowed_weights(policies: dict[str, PolicyPlan]) -> dict[str, Arrays]:
@@ -89,8 +100,8 @@ def load_policy(
     spec, policy = checkpoint.spec, checkpoint.policy_of(agent)
     plan, layout = checkpoint.policies[policy], Layout(spec, checkpoint.settings.mean_field.pooled)
     passed = {"network": network, "mean_field_network": mean_field_network}
-    learning = plan.learning.model_copy(update={key: code for key, code in passed.items() if code})
-    design = design_of(spec, layout, plan.model_copy(update={"learning": learning}))
+    plan = _changed(plan, **{key: code for key, code in passed.items() if code})
+    design = design_of(spec, layout, plan)
     if not trust:
         named = {head.custom for head in design.heads.values() if isinstance(head.custom, str)}
         checkpoint.require_trust(named, "pass trust=True; or pass the classes yourself")

@@ -134,9 +134,9 @@ def test_a_released_config_with_idle_settings_trains(tmp_path):
 
 def test_a_released_run_of_a_users_game_keeps_its_units(tmp_path):
     run = shutil.copytree(
-        Path(__file__).parents[1] / "fixtures" / "own-game-format-1", tmp_path / "run"
+        Path(__file__).parents[1] / "fixtures" / "run-kind-for-each", tmp_path / "run"
     )
-    assert dmfg("train", "toys:Toy", "--out", run, "--resume", "--games", 40).status == 0
+    assert dmfg("train", "lives:Shop", "--out", run, "--resume", "--games", 40).status == 0
     learning = Checkpoint.open(run).settings.learning
     assert (learning.standardise_observations, learning.crowd_damping) == (False, False)
     assert (learning.reward_scale, learning.execution_noise) == (1, 0.2)
