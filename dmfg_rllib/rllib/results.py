@@ -11,7 +11,7 @@ from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.forecast import GUESSES
 from dmfg_rllib.learning.rollout import Round
 from dmfg_rllib.learning.stack import Stack
-from dmfg_rllib.runs.checkpoint import Progress
+from dmfg_rllib.runs.manifest import Progress
 
 
 def _mean(values: np.ndarray) -> float:

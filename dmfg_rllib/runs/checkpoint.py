@@ -1,96 +1,43 @@
-"""A checkpoint: one JSON manifest and safetensors parts, keyed by policy.
+"""A checkpoint: one JSON manifest and safetensors parts, and which of a run's to read.
 
-The manifest is written last, so a folder without one is a save that did not finish. Nothing in a
-checkpoint is executed. docs/runs.md describes the format.
+The manifest is written last and deleted first, so a folder without one is no checkpoint. Nothing
+in a checkpoint is executed. docs/runs.md describes the format.
 """
 
-import json
-import math
 import os
-import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property
-from typing import Annotated
 
-import numpy as np
-import safetensors.numpy
-from pydantic import BaseModel, Field, ValidationError
-
-from dmfg_rllib import __version__
-from dmfg_rllib.errors import InputError, TrainingError
-from dmfg_rllib.games.spec import GameSpec
+from dmfg_rllib.errors import InputError
 from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.plan import PolicyPlan, plan_policies, policy_by_agent
-from dmfg_rllib.runs.settings import Settings
+from dmfg_rllib.notices import notify
+from dmfg_rllib.runs.manifest import MANIFEST, Manifest, decode, encode
+from dmfg_rllib.runs.parts import (
+    PART_FILE,
+    DamagedError,
+    SavedStates,
+    UnreadableError,
+    damaged,
+    require_present,
+    unreadable,
+)
+from dmfg_rllib.runs.settings import LIMITS
 from dmfg_rllib.runs.storage import Folder
 
-FORMAT = 1
-MANIFEST = "checkpoint.json"
 CHECKPOINTS = "checkpoints"
 
-
-class Progress(BaseModel):
-    iterations: int = 0
-    rounds: int = 0
-    games: int = 0
-    game_steps: int = 0
-    agent_steps: int = 0
-    samples_trained: int = 0
-    train_seconds: float = 0.0
-
-    def share_of(self, settings: Settings) -> float:
-        """How far the run has come towards its nearest limit."""
-        return max(
-            self.games / (settings.games or math.inf),
-            self.agent_steps / (settings.agent_steps or math.inf),
-            self.train_seconds / (60 * (settings.minutes or math.inf)),
-        )
-
-    def completes(self, settings: Settings) -> bool:
-        return self.share_of(settings) >= 1 or settings.algo == "co"  # it has nothing to learn
-
-
-class Part(BaseModel):
-    file: Annotated[str, Field(pattern=r"^[\w-]+\.safetensors$")]
-    holds: str  # "weights", "training" or "rollout"
-    owners: list[str]
-    crc32: int
-
-
-class Manifest(BaseModel):
-    format: int = FORMAT
-    written_by: str = __version__
-    progress: Progress
-    settings: Settings
-    spec: GameSpec
-    parts: list[Part]
-
-
-def write_part(folder: Folder, holds: str, label: object, states: Mapping[str, Arrays]) -> Part:
-    tensors = {
-        f"{owner}/{name}": np.asarray(array, order="C")
-        for owner, state in states.items()
-        for name, array in state.items()
-    }
-    if holds == "weights":
-        for name, array in tensors.items():
-            if not np.isfinite(array).all():
-                raise TrainingError(
-                    f"The weights {name} became NaN or infinite, and were not saved."
-                )
-    data = safetensors.numpy.save(tensors)
-    crc32 = zlib.crc32(data)
-    # Named by content, so that saving over an older checkpoint leaves that whole until the end.
-    file = f"{holds}-{label}-{crc32:08x}.safetensors"
-    folder.write(file, data)
-    return Part(file=file, holds=holds, owners=list(states), crc32=crc32)
+# How often a reader starts again because the run has replaced what it was reading.
+_MOST_LOOKS = 200
 
 
 def commit(folder: Folder, manifest: Manifest) -> None:
-    replaced = Checkpoint(folder).manifest.parts if MANIFEST in folder.names() else []
-    folder.write(MANIFEST, manifest.model_dump_json(indent=1, fallback=repr).encode())
-    for file in {part.file for part in replaced} - {part.file for part in manifest.parts}:
-        folder.delete(file)
+    """Finish a save, and clear away the parts of one that it replaces."""
+    folder.write(MANIFEST, encode(manifest))
+    for file in set(folder.names()) - {part.file for part in manifest.parts}:
+        if PART_FILE.fullmatch(file):
+            folder.delete(file)
 
 
 def numbered(run: Folder) -> dict[int, Folder]:
@@ -99,42 +46,19 @@ def numbered(run: Folder) -> dict[int, Folder]:
     return {number: run / CHECKPOINTS / name for number, name in numbers}
 
 
-def _damaged(folder: Folder, reason: object) -> InputError:
-    return InputError(
-        f"The checkpoint {folder} is damaged: {reason}. If the run has an older one, "
-        "name that folder in place of the run, or move the damaged one away."
-    )
-
-
 class Checkpoint:
-    def __init__(self, folder: Folder) -> None:
-        self.folder = folder
-        try:
-            data = json.loads(folder.read(MANIFEST))
-            if data["format"] <= FORMAT:
-                self.manifest = Manifest.model_validate(data)
-        except ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(map(str, first["loc"]))
-            raise _damaged(folder, f"{where} in {MANIFEST}: {first['msg']}") from None
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise _damaged(folder, f"{MANIFEST} cannot be read ({error})") from None
-        if data["format"] > FORMAT:
-            raise InputError(
-                f"{folder} has the checkpoint format {data['format']}, and this release reads up "
-                f"to {FORMAT}. Upgrade dmfg-rllib."
-            )
-        self.settings, self.spec = self.manifest.settings, self.manifest.spec
-        game = self.settings.game.as_stored(self.spec)
-        self.settings = self.manifest.settings = self.settings.model_copy(update={"game": game})
+    def __init__(self, run: Folder, folder: Folder, manifest: Manifest) -> None:
+        """`run` is where it was found: a run, or the checkpoint folder itself."""
+        self._run, self.folder, self.manifest = run, folder, manifest
+        self.settings, self.spec = manifest.settings, manifest.spec
 
     @staticmethod
     def find(run: Folder) -> "Checkpoint | None":
-        """A run's newest checkpoint, or the checkpoint folder itself."""
-        for folder in (run, *reversed(numbered(run).values())):
-            if MANIFEST in folder.names():
-                return Checkpoint(folder)
-        return None
+        """A run's newest checkpoint that has all its files, or the checkpoint folder itself."""
+        with suppress(DamagedError):
+            return _newest(run, lambda each: require_present(each.folder, each.manifest.parts))
+        # Playing needs only the weights, so one that has lost other parts may still serve.
+        return _newest(run, lambda each: None)
 
     @staticmethod
     def open(location: str | os.PathLike[str] | Folder) -> "Checkpoint":
@@ -146,6 +70,45 @@ class Checkpoint:
         except OSError as error:
             reason = error.strerror or str(error)
         raise InputError(f"There is no run at {location}: {reason}.")
+
+    def read(self, load: Callable[["Checkpoint"], object]) -> "Checkpoint":
+        """Let `load` take states from this checkpoint. If a part proves damaged, or a live run
+        deletes it, `load` starts again on the run's newest that serves. Returns the one used."""
+        with suppress(UnreadableError):
+            load(self)
+            return self
+
+        def load_in_its_place(other: Checkpoint) -> None:
+            other.policies = self.policies  # the caller has built for these
+            load(other)
+
+        if other := _newest(self._run, load_in_its_place):
+            return other
+        raise InputError(f"The run {self._run} was moved or deleted while it was being read.")
+
+    def read_weights(self, load: Callable[[Mapping[str, Arrays]], object]) -> None:
+        """`read`, for weights that are to be played. It says if they are not the run's last."""
+        if caveat := self.read(lambda each: load(each.states("weights"))).caveat:
+            notify(caveat)
+
+    @property
+    def caveat(self) -> str | None:
+        """Why these are not the weights of a finished run, if they are not."""
+        progress, settings = self.manifest.progress, self.settings
+        limited = any(getattr(settings, limit) for limit in LIMITS)
+        unfinished = limited and not progress.completes(settings)
+        if not progress.samples_trained and any(
+            plan.algo != "co" and not plan.weights_from for plan in self.policies.values()
+        ):
+            when = "has not finished, and its checkpoint was" if unfinished else "was"
+            return f"The run {self._run} is untrained: it {when} saved before any update."
+        if unfinished:
+            return (
+                f"The run {self._run} has not finished: its checkpoint is from "
+                f"{int(100 * progress.share_of(settings))}% of the way, "
+                f"after {progress.games:,} games."
+            )
+        return None
 
     @cached_property
     def policies(self) -> dict[str, PolicyPlan]:
@@ -161,9 +124,10 @@ class Checkpoint:
         return policy_by_agent(self.policies)
 
     def states(self, holds: str) -> Mapping[str, Arrays]:
-        states = _SavedStates(self.folder, [p for p in self.manifest.parts if p.holds == holds])
+        """Of this very checkpoint, read as they are needed. Use them inside `read`."""
+        states = SavedStates(self.folder, [p for p in self.manifest.parts if p.holds == holds])
         if holds == "weights" and (missing := self.policies.keys() - states.keys()):
-            raise _damaged(self.folder, f"it has no weights for '{min(missing)}'")
+            raise damaged(self.folder, f"it has no weights for '{min(missing)}'")
         return states
 
     def require_trust(self, names: set[str], how: str) -> None:
@@ -174,34 +138,50 @@ class Checkpoint:
             )
 
 
-class _SavedStates(Mapping[str, Arrays]):
-    """Arrays by owner. A part is read when it is needed, and only the last one stays in memory."""
+def _manifest_text(folder: Folder) -> bytes | None:
+    try:
+        return folder.read(MANIFEST)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        if MANIFEST not in folder.names():  # an object that vanishes as it is read fails so
+            return None
+        if isinstance(problem := unreadable(folder, MANIFEST, error), DamagedError):
+            return b""
+        raise problem from None
 
-    def __init__(self, folder: Folder, parts: list[Part]) -> None:
-        self._folder = folder
-        self._parts = {owner: part for part in parts for owner in part.owners}
-        self._loaded: dict[str, Arrays] = {}
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._parts)
+def _newest(run: Folder, use: Callable[[Checkpoint], object]) -> Checkpoint | None:
+    """The newest checkpoint in which `use` finds no damage.
 
-    def __len__(self) -> int:
-        return len(self._parts)
-
-    def __contains__(self, owner: object) -> bool:
-        return owner in self._parts
-
-    def __getitem__(self, owner: str) -> Arrays:
-        if owner not in self._loaded:
-            part = self._parts[owner]
+    Readers take no lock, so that they can never hold up a run. They look again if it has changed.
+    """
+    seen: list[str] = []
+    for _ in range(_MOST_LOOKS):
+        folders = [run] if MANIFEST in run.names() else list(numbered(run).values())[::-1]
+        damage: list[DamagedError] = []
+        for folder in folders:
+            if (text := _manifest_text(folder)) is None:
+                continue
             try:
-                data = self._folder.read(part.file)
-            except OSError as error:
-                raise _damaged(self._folder, f"{part.file} cannot be read ({error})") from None
-            if zlib.crc32(data) != part.crc32:
-                raise _damaged(self._folder, f"{part.file} does not match its checksum")
-            self._loaded = {each: {} for each in part.owners}
-            for key, array in safetensors.numpy.load(data).items():
-                each, _, name = key.rpartition("/")
-                self._loaded.setdefault(each, {})[name] = array
-        return self._loaded[owner]
+                use(checkpoint := Checkpoint(run, folder, decode(text, folder)))
+            except UnreadableError as error:
+                if _manifest_text(folder) != text:
+                    break
+                if not isinstance(error, DamagedError):
+                    raise
+                damage.append(error)
+            else:
+                for each in damage:
+                    notify(f"{each} The older {folder} is used instead.")
+                return checkpoint
+        else:
+            # One save may have ended, and another been dropped, while these were tried.
+            if seen == (seen := list(map(str, folders))):
+                if damage:
+                    raise damage[0]
+                return None
+    raise InputError(
+        f"The run {run} replaces its checkpoints faster than they can be read. "
+        "Raise its checkpoint.keep or checkpoint.every_seconds."
+    )

@@ -11,8 +11,11 @@ from typing import Any
 import numpy as np
 
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.runs.checkpoint import CHECKPOINTS, MANIFEST, numbered
+from dmfg_rllib.notices import notify
+from dmfg_rllib.runs.checkpoint import CHECKPOINTS, Checkpoint, numbered
 from dmfg_rllib.runs.lock import LOCK, lock
+from dmfg_rllib.runs.manifest import MANIFEST
+from dmfg_rllib.runs.parts import PART_FILE
 from dmfg_rllib.runs.settings import Settings
 from dmfg_rllib.runs.storage import Folder
 from dmfg_rllib.runs.yaml_input import as_yaml
@@ -34,12 +37,36 @@ def require_lasting(folder: Folder) -> None:
         Path(marker).unlink()
 
 
+def _is_free(folder: Folder) -> bool:
+    """Whether it holds nothing, or only what a run leaves that is killed in its first save."""
+    names = set(folder.names())
+    if not names - {LOCK}:
+        return True
+    if LOCK not in names or names - {LOCK, CHECKPOINTS, CONFIG}:
+        return False
+    if checkpoint := Checkpoint.find(folder):  # the summary, which is written last, is missing
+        return not checkpoint.manifest.progress.rounds
+    saves = numbered(folder).values()
+    return (
+        CONFIG not in names
+        and len(saves) == len((folder / CHECKPOINTS).names())
+        and all(PART_FILE.fullmatch(file) for save in saves for file in save.names())
+    )
+
+
+def never_saved(folder: Folder) -> bool:
+    """Whether a run began here, and was killed before it had a checkpoint to continue from."""
+    with suppress(OSError):  # opening it reports that
+        return bool(folder.names()) and _is_free(folder) and not Checkpoint.find(folder)
+    return False
+
+
 def require_free(folder: Folder, resumable: bool = True) -> None:
     try:
-        taken = set(folder.names()) - {LOCK}
+        free = _is_free(folder)
     except OSError as error:
         raise InputError(f"Cannot use {folder} for the run: {error.strerror or error}.") from None
-    if taken:
+    if not free:
         raise InputError(
             f"{folder} already exists and is not empty, and a run is never overwritten. "
             f"Choose another --out{', or continue it with --resume' if resumable else ''}."
@@ -57,11 +84,26 @@ class RunWriter:
     """Holds the run's lock until it is closed."""
 
     def __init__(self, folder: Folder) -> None:
-        self.folder = folder
         try:
             self._lock = lock(folder)
         except OSError as error:
             raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from None
+        self._abandoned: set[int] = set()
+
+    @property
+    def folder(self) -> Folder:
+        """Where the run is now: it may have been renamed."""
+        return self._lock.locate()
+
+    def continue_from(self, checkpoint: Folder | None) -> None:
+        """Later checkpoints are damaged, or left by a false start. The next save drops them, and
+        does not count them among those to keep."""
+        for number, folder in reversed(numbered(self.folder).items()):
+            if str(folder) == str(checkpoint):
+                break
+            self._abandoned.add(number)
+            if checkpoint and MANIFEST not in folder.names():
+                notify(f"{folder} has no {MANIFEST}. The older {checkpoint} is used instead.")
 
     def save(
         self,
@@ -70,22 +112,32 @@ class RunWriter:
         summary: Callable[[], dict],
     ) -> None:
         """Add a checkpoint, and only then drop the older ones."""
+        while True:
+            run = self.folder
+            try:
+                self._add_checkpoint(run, write_checkpoint, settings.checkpoint.keep)
+                run.write(CONFIG, as_yaml(settings.as_data()))
+                run.write(SUMMARY, json.dumps(plain(summary()), indent=2).encode() + b"\n")
+                return
+            except (OSError, InputError):
+                if str(self.folder) == str(run):  # or else it was renamed during the save
+                    raise
+
+    def _add_checkpoint(self, run: Folder, write: Callable[[Folder], None], keep: int) -> None:
         self._lock.check()
-        older = numbered(self.folder)
-        new = self.folder / CHECKPOINTS / f"{max(older, default=-1) + 1:06}"
+        older = numbered(run)
+        new = run / CHECKPOINTS / f"{max(older, default=-1) + 1:06}"
         try:
-            write_checkpoint(new)
+            write(new)
         except BaseException:
             with suppress(OSError):
                 _discard(new)
             raise
-        finished = [folder for folder in older.values() if MANIFEST in folder.names()]
-        kept = finished[::-1][: settings.checkpoint.keep - 1]
-        for folder in older.values():
-            if folder not in kept:
-                _discard(folder)
-        self.folder.write(CONFIG, as_yaml(settings.as_data()))
-        self.folder.write(SUMMARY, json.dumps(plain(summary()), indent=2).encode() + b"\n")
+        self._lock.check()
+        good = [n for n in older if n not in self._abandoned and MANIFEST in older[n].names()]
+        for number in sorted(older.keys() - good[::-1][: keep - 1]):
+            _discard(older[number])
+        self._abandoned.clear()
 
     def close(self) -> None:
         self._lock.release()

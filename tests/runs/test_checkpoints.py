@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,8 @@ from helpers import TINY, changed_policies, dmfg, saved, summary
 
 from dmfg_rllib import load_policy
 from dmfg_rllib.errors import InputError
+from dmfg_rllib.notices import RunWarning
+from dmfg_rllib.runs.manifest import checksum
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "run-format-1"
 VIEW = np.zeros((13, 13, 5), np.float32)
@@ -28,7 +31,7 @@ def edit_manifest(run, change):
     path = newest(run) / "checkpoint.json"
     manifest = json.loads(path.read_text())
     change(manifest)
-    path.write_text(json.dumps(manifest))
+    path.write_text(json.dumps(manifest | {"crc32": checksum(manifest)}))
 
 
 def test_a_checkpoint_is_json_and_tensors(tiny_run):
@@ -110,14 +113,20 @@ def test_code_that_a_run_names_is_not_imported_unless_trusted(key, run, tmp_path
     assert Path("imported").exists()
 
 
-def weights_file(run):
-    return next(newest(run).glob("weights-0-*"))
+def part(run, name="weights"):
+    return next(newest(run).glob(f"{name}-0-*"))
 
 
-def flip_a_bit(run):
-    data = bytearray(weights_file(run).read_bytes())
+def flip_a_bit(run, name="weights"):
+    data = bytearray(part(run, name).read_bytes())
     data[-5] ^= 1
-    weights_file(run).write_bytes(data)
+    part(run, name).write_bytes(data)
+
+
+def change_a_digit(run):
+    file = newest(run) / "checkpoint.json"
+    assert '"seed": 0' in file.read_text()
+    file.write_text(file.read_text().replace('"seed": 0', '"seed": 1'))
 
 
 @pytest.mark.parametrize(
@@ -126,7 +135,8 @@ def flip_a_bit(run):
         (shutil.rmtree, "missing"),
         (lambda run: shutil.rmtree(run / "checkpoints"), "no finished checkpoint"),
         (flip_a_bit, "checksum"),
-        (lambda run: weights_file(run).unlink(), "cannot be read"),
+        (lambda run: part(run).unlink(), "cannot be read"),
+        (change_a_digit, "checkpoint.json does not match its checksum"),
         (lambda run: (newest(run) / "checkpoint.json").write_text('{"format": 1, "pro'), "damaged"),
         (lambda run: (newest(run) / "checkpoint.json").write_text("[]"), "damaged"),
         (lambda run: edit_manifest(run, lambda m: m.pop("spec")), "spec in checkpoint.json"),
@@ -135,13 +145,95 @@ def flip_a_bit(run):
             lambda run: edit_manifest(run, lambda m: m["parts"][0].update(file="../x.safetensors")),
             "damaged",
         ),
-        (lambda run: edit_manifest(run, lambda m: m.update(format=2)), "Upgrade"),
     ],
 )
 def test_a_missing_or_damaged_run_is_named(damage, message, run):
+    shutil.rmtree(run / "checkpoints" / "000000")
     damage(run)
     for answer in (dmfg("evaluate", run), dmfg("train", "battle", "--out", run, "--resume")):
         assert (answer.status, message in answer.err) == (2, True), answer.err
+
+
+def test_a_newer_format_is_refused_and_not_passed_over(run):
+    edit_manifest(run, lambda manifest: manifest.update(format=3))
+    for answer in (dmfg("evaluate", run), dmfg("train", "battle", "--out", run, "--resume")):
+        assert (answer.status, "Upgrade" in answer.err) == (2, True), answer.err
+
+
+def test_other_line_endings_and_indents_are_no_damage(run):
+    file = newest(run) / "checkpoint.json"
+    file.write_text(json.dumps(json.loads(file.read_text()), indent=4), newline="\r\n")
+    assert dmfg("evaluate", run, "--games", 2).err == ""
+
+
+def played(run):
+    return load_policy(run, "red_0").probabilities(VIEW + 0.5, explore=True).tolist()
+
+
+@pytest.fixture(scope="module")
+def continued_run(tiny_run, tmp_path_factory):
+    """Its checkpoint 1 is the tiny run's last, and its checkpoint 2 is newer."""
+    run = shutil.copytree(tiny_run, tmp_path_factory.mktemp("continued") / "run")
+    assert dmfg("train", "battle", "--out", run, "--resume", "--games", 16).status == 0
+    return run
+
+
+@pytest.mark.parametrize(
+    ("damage", "spoils_play"),
+    [
+        (flip_a_bit, True),
+        (change_a_digit, True),
+        (lambda run: (newest(run) / "checkpoint.json").write_text(""), True),
+        (lambda run: part(run).unlink(), True),
+        (lambda run: part(run, "training").write_bytes(b"cut"), True),
+        (lambda run: part(run, "rollout").unlink(), True),
+        (lambda run: flip_a_bit(run, "training"), False),
+        (lambda run: flip_a_bit(run, "rollout"), False),
+    ],
+)
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(
+    damage, spoils_play, tiny_run, continued_run, tmp_path
+):
+    run = shutil.copytree(continued_run, tmp_path / "run")
+    damage(run)
+    told = "000002 is damaged.*000001 is used instead"
+    if spoils_play:
+        with pytest.warns(RunWarning, match=told):
+            assert played(run) == played(tiny_run) != played(continued_run)
+        assert len(re.findall(told, dmfg("evaluate", run, "--games", 2).err)) == 1
+    else:
+        assert played(run) == played(continued_run)
+    assert re.search(told, dmfg("train", "battle", "--out", run, "--resume", "--games", 16).err)
+    assert sorted(each.name for each in (run / "checkpoints").iterdir()) == ["000001", "000003"]
+    for holds in ("weights", "training"):
+        assert changed_policies(saved(run, holds), saved(continued_run, holds)) == set()
+
+
+def test_a_checkpoint_with_only_its_weights_still_plays(run, tiny_run):
+    shutil.rmtree(run / "checkpoints" / "000000")
+    part(run, "training").unlink()
+    assert played(run) == played(tiny_run)
+
+
+def test_whoever_plays_an_untrained_checkpoint_is_told(run, tmp_path):
+    shutil.rmtree(newest(run))
+    with pytest.warns(RunWarning, match="untrained"):
+        load_policy(run, "red_0")
+    borrow = ["--games", 1, *TINY, "--set", f"agents.red.weights_from={run}"]
+    for command in (
+        ["evaluate", run, "--games", 2],
+        ["report", run],
+        ["train", "battle", "--out", tmp_path / "new", *borrow],
+    ):
+        answer = dmfg(*command)
+        assert (answer.status, answer.err.count("is untrained")) == (0, 1), answer.err
+    assert "is untrained" in (run / "report" / "report.html").read_text()
+
+
+def test_only_a_run_that_has_not_finished_is_called_so(run):
+    assert dmfg("evaluate", run, "--games", 2).err == ""
+    edit_manifest(run, lambda manifest: manifest["settings"].update(games=32))
+    assert "not finished: its checkpoint is from 25%" in dmfg("evaluate", run, "--games", 2).err
 
 
 def test_an_unfinished_save_is_passed_over_and_cleared_away(run):
