@@ -1,41 +1,34 @@
 """The RLlib Algorithm that all five algorithms share."""
 
 import contextlib
-import os
-import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-import ray
-from ray.rllib.algorithms.algorithm import Algorithm
-from ray.rllib.callbacks.utils import make_callback
 from ray.rllib.utils import force_list
 from ray.tune import PlacementGroupFactory
 
 from dmfg_rllib.analysis.players import Contender, find_contender
-from dmfg_rllib.errors import InputError
 from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.population import Population
-from dmfg_rllib.rllib import cluster, internals
+from dmfg_rllib.rllib import cluster
 from dmfg_rllib.rllib.config import MeanFieldConfig
 from dmfg_rllib.rllib.evaluation import evaluation_results
 from dmfg_rllib.rllib.modules import PolicyModule
+from dmfg_rllib.rllib.persistence import Persistent
 from dmfg_rllib.rllib.results import Tally
 from dmfg_rllib.rllib.runners import Runners
 from dmfg_rllib.rllib.shards import LocalLearners, Shards
 from dmfg_rllib.rllib.threads import one_blas_thread
 from dmfg_rllib.runs.blueprint import Blueprint
-from dmfg_rllib.runs.checkpoint import Checkpoint, Manifest, Progress, commit, write_part
+from dmfg_rllib.runs.layers import merge
 from dmfg_rllib.runs.loading import borrowed_weights
+from dmfg_rllib.runs.manifest import Progress
 from dmfg_rllib.runs.memory import require_machine
-from dmfg_rllib.runs.request import continued_settings
-from dmfg_rllib.runs.settings import LIMITS
 from dmfg_rllib.runs.storage import Folder
 
 
-class MeanFieldAlgorithm(Algorithm):
+class MeanFieldAlgorithm(Persistent):
     def __init__(
         self, config: Any = None, *, checkpoint: Folder | None = None, **kwargs: Any
     ) -> None:
@@ -44,7 +37,11 @@ class MeanFieldAlgorithm(Algorithm):
         with cluster.loopback_only():
             super().__init__(config=config, **kwargs)
         if checkpoint is not None:
-            self.load_checkpoint(checkpoint)
+            try:
+                self.load_checkpoint(checkpoint)
+            except BaseException:
+                self.cleanup()
+                raise
 
     def setup(self, config: MeanFieldConfig) -> None:
         self.blueprint = blueprint = Blueprint(config.to_settings())
@@ -53,10 +50,11 @@ class MeanFieldAlgorithm(Algorithm):
         self.config = config.describing(blueprint)
         self.callbacks = [cls() for cls in force_list(config.callbacks_class)]
         self.progress = Progress()
+        # False after an error that left a change to the learners half done.
+        self.learners_intact = True
         # Asked after every round, to end an iteration early.
         self.should_pause: Callable[[], bool] = lambda: False
         self._tally = Tally(blueprint.spec, config.metrics_num_episodes_for_smoothing)
-        self._clock: float | None = None
         self._opponents = [
             find_contender(each, settings.game) for each in settings.evaluation.opponents
         ]
@@ -78,37 +76,38 @@ class MeanFieldAlgorithm(Algorithm):
     def __repr__(self) -> str:
         return type(self).__name__  # Ray puts this before each line that a trial prints
 
-    def _call_back(self, name: str, **kwargs: Any) -> None:
-        functions = getattr(self.config, f"callbacks_{name}")
-        make_callback(name, self.callbacks, functions, kwargs={"algorithm": self, **kwargs})
-
     def training_step(self) -> None:
         """One round: the runners play on the current weights while the learners train on what
         was played before. Nothing is in flight between rounds, so any can end in a checkpoint."""
         progress = self.progress
         games_left = (self.settings.games or 2**62) - progress.games
+        self.games_intact = False
         collect = self.env_runner_group.start_round(
             progress.rounds, games_left, self.learner_group.pool
         )
         self._learn()
-        for played in collect():
-            self.learner_group.store(played.fragments)
-            self._tally.add_round(played)
-            progress.games += len(played.game_lengths)
-            progress.game_steps += played.game_steps
-            progress.agent_steps += sum(each.steps for each in played.fragments.values())
-        progress.rounds += 1
+        rounds = collect()
+        self.games_intact = True
+        with self._changing_learners():
+            for played in rounds:
+                self.learner_group.store(played.fragments)
+                self._tally.add_round(played)
+                progress.games += len(played.game_lengths)
+                progress.game_steps += played.game_steps
+                progress.agent_steps += sum(each.steps for each in played.fragments.values())
+            progress.rounds += 1
 
     def _learn(self) -> None:
-        for at, sums in self.learner_group.update().items():
-            self._tally.add_updates(self.module.stacks[at], sums)
-            self.progress.samples_trained += int(sums["samples"].sum())
+        with self._changing_learners():
+            for at, sums in self.learner_group.update().items():
+                self._tally.add_updates(self.module.stacks[at], sums)
+                self.progress.samples_trained += int(sums["samples"].sum())
 
-    def tick(self) -> None:
-        """Count the time since the last tick as training time. The first starts the clock."""
-        now = time.monotonic()
-        self.progress.train_seconds += now - (self._clock or now)
-        self._clock = now
+    @contextlib.contextmanager
+    def _changing_learners(self) -> Iterator[None]:
+        self.learners_intact = False
+        yield
+        self.learners_intact = True
 
     @property
     def finished(self) -> bool:
@@ -132,7 +131,7 @@ class MeanFieldAlgorithm(Algorithm):
         every = self.settings.evaluation.every
         if every and (self.progress.iterations % every == 0 or self.finished):
             result["evaluation"] = self.evaluate()
-        return result | {"done": self.finished}
+        return merge(self.metrics.compile(), result, {"done": self.finished})
 
     def _is_whole_iteration(self, before: Progress) -> bool:
         now, config = self.progress, self.config
@@ -155,7 +154,7 @@ class MeanFieldAlgorithm(Algorithm):
         pool.submit(self.env_runner.make_way, self.progress.rounds).result()
         result = pool.submit(evaluation_results, self.settings, me, self._opponents).result()
         self._call_back("on_evaluate_end", metrics_logger=self.metrics, evaluation_metrics=result)
-        return result
+        return merge(self.metrics.peek("evaluation", default={}), result)
 
     def get_module(self, module_id: Any = "default_policy") -> PolicyModule | None:
         """The policy's own weights, not a copy: training goes on from what is written to it."""
@@ -166,86 +165,6 @@ class MeanFieldAlgorithm(Algorithm):
         if weights:
             self.learner_group.set_state({"weights": weights})
         self.env_runner_group.sync_weights()
-
-    def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        state: dict[str, Any] = {"weights": {}, "training": {}}
-        for part in self.learner_group.foreach_learner(lambda learner: learner.get_state()):
-            for holds, by_policy in part.items():
-                state[holds] |= by_policy
-        return state | {
-            "rollout": self.env_runner_group.get_state(),
-            "progress": self.progress.model_dump(),
-        }
-
-    def set_state(self, state: dict[str, Any]) -> None:
-        """An older state takes effect like any other. Settings stay as they are."""
-        if differing := sorted(state["weights"].keys() ^ self.module.keys()):
-            raise InputError(f"The saved policies are not this algorithm's: see '{differing[0]}'.")
-        self.learner_group.set_state({holds: state[holds] for holds in ("weights", "training")})
-        self.env_runner_group.sync_weights()
-        self.env_runner_group.set_state(state["rollout"])
-        self.progress, self._clock = Progress(**state["progress"]), None
-        self._iteration = self.progress.iterations
-
-    def save_checkpoint(self, checkpoint_dir: str | Folder) -> None:
-        folder = Folder.at(checkpoint_dir)
-        written = self.learner_group.foreach_learner(lambda learner: learner.write_parts(folder))
-        parts = [part for each in written for part in each]
-        if differing := sorted({part.file for part in parts} - set(folder.names())):
-            raise InputError(
-                f"The driver cannot see a shard's {differing[0]}: {folder} is not shared storage."
-            )
-        parts.append(write_part(folder, "rollout", 0, self.env_runner_group.get_state()))
-        if self._clock:
-            self.tick()
-        spec = self.blueprint.spec
-        commit(
-            folder, Manifest(progress=self.progress, settings=self.settings, spec=spec, parts=parts)
-        )
-
-    def load_checkpoint(self, checkpoint_dir: str | Folder) -> None:
-        checkpoint = Checkpoint.open(checkpoint_dir)
-        if difference := checkpoint.spec.difference(self.blueprint.spec):
-            raise InputError(
-                f"The checkpoint {checkpoint.folder} is of another game: {difference}."
-            )
-        state: dict[str, Any] = {
-            holds: checkpoint.states(holds) for holds in ("weights", "training", "rollout")
-        }
-        self.set_state(state | {"progress": checkpoint.manifest.progress.model_dump()})
-        self._call_back("on_checkpoint_loaded")
-
-    def save_to_path(self, path: str | os.PathLike[str] | None = None) -> str:
-        folder = Folder.at(path or tempfile.mkdtemp())
-        self.save_checkpoint(folder)
-        return str(folder)
-
-    def restore_from_path(self, path: str | os.PathLike[str]) -> None:
-        self.load_checkpoint(Folder.at(path))
-
-    def save(self, checkpoint_dir: str | os.PathLike[str] | None = None) -> Any:
-        return super().save(checkpoint_dir and str(Folder.at(checkpoint_dir)))
-
-    def restore(self, checkpoint_path: Any) -> None:
-        if isinstance(checkpoint_path, str | os.PathLike):
-            return self.restore_from_path(checkpoint_path)
-        with getattr(checkpoint_path, "checkpoint", checkpoint_path).as_directory() as folder:
-            if internals.PICKLED_CHECKPOINT in Folder.at(folder).names():
-                raise InputError(f"{folder} holds a pickle, which is never loaded.")
-        return super().restore(checkpoint_path)
-
-    @classmethod
-    def from_checkpoint(cls, path: Any, *, trust: bool = False, **changes: Any) -> Self:
-        """The saved algorithm, without its limits, and with `changes` such as `shards=4`."""
-        if isinstance(path, ray.tune.Checkpoint):
-            path = path.to_directory()
-        checkpoint = Checkpoint.open(path)
-        settings = continued_settings(
-            checkpoint, dict.fromkeys(LIMITS) | changes, trust, "pass trust=True"
-        )
-        return cls(
-            cls.get_default_config().settings(settings.model_dump()), checkpoint=checkpoint.folder
-        )
 
     @classmethod
     def default_resource_request(cls, config: Any) -> PlacementGroupFactory:

@@ -9,11 +9,12 @@ from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.replay import Fragment
 from dmfg_rllib.learning.trainer import Trainer
+from dmfg_rllib.rllib.components import Names, chosen
 from dmfg_rllib.rllib.modules import PopulationModule
 from dmfg_rllib.rllib.threads import make_pool, take_turns
 from dmfg_rllib.runs.blueprint import Blueprint
-from dmfg_rllib.runs.checkpoint import Part, write_part
 from dmfg_rllib.runs.memory import learner_bytes, require_memory
+from dmfg_rllib.runs.parts import Part, write_part
 from dmfg_rllib.runs.storage import Folder
 
 
@@ -51,13 +52,18 @@ class StackLearner(TorchLearner):
     def compute_loss_for_module(self, **kwargs: Any) -> None:
         raise NotImplementedError("Losses are computed for whole stacks; see learning.losses.")
 
-    def get_state(self, *args: Any, **kwargs: Any) -> dict[str, dict[str, Arrays]]:
+    def get_state(
+        self, components: Names = None, *, not_components: Names = None
+    ) -> dict[str, dict[str, Arrays]]:
+        getters = {"weights": self.module.get_state, "training": self._training_state}
+        return {name: getters[name]() for name in chosen(getters, components, not_components)}
+
+    def _training_state(self) -> dict[str, Arrays]:
         states = [trainer.get_state() for trainer in self.trainers.values()]
-        training = {policy: state for each in states for policy, state in each.items()}
-        return {"weights": self.module.get_state(), "training": training}
+        return {policy: state for each in states for policy, state in each.items()}
 
     def set_state(self, state: Mapping[str, Mapping[str, Arrays]]) -> None:
-        self.module.set_state(state["weights"])
+        self.module.set_state(state.get("weights", {}))
         if "training" in state:
             for trainer in self.trainers.values():
                 trainer.set_state(state["training"])
