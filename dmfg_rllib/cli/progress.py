@@ -27,7 +27,7 @@ class TrainingProgress:
         return self
 
     def __exit__(self, *error: object) -> None:
-        if self._console.is_terminal:
+        if not self._bar.disable:
             self._bar.stop()
 
     def show(self, algorithm: "MeanFieldAlgorithm", result: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM as a request to stop."""
+"""Ctrl-C, SIGTERM and SIGHUP as a request to stop."""
 
 import signal
 import threading
@@ -9,24 +9,43 @@ from typing import Any
 
 @contextmanager
 def catching_signals() -> Iterator[threading.Event]:
-    """The first Ctrl-C or SIGTERM asks for a clean stop. A second acts as it usually does."""
-    interrupted = threading.Event()
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    usual = {
-        each: signal.getsignal(each) for each in (signal.SIGINT, signal.SIGTERM) if in_main_thread
-    }
+    """The first asks for a clean stop, and a second Ctrl-C or SIGTERM acts as it usually does.
 
-    def restore() -> None:
-        for each, handler in usual.items():
-            signal.signal(each, handler)
+    SIGHUP never forces a stop, since one closed terminal sends several. Under nohup it is ignored.
+    """
+    interrupted, asked = threading.Event(), False
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    caught = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        caught.append(signal.SIGHUP)
+    usual = {each: signal.getsignal(each) for each in caught if in_main_thread}
+
+    def restore(*numbers: signal.Signals) -> None:
+        for each in numbers:
+            signal.signal(each, usual[each])
 
     def on_signal(number: int, frame: Any) -> None:
-        interrupted.set()
-        restore()
+        nonlocal asked
+        if not asked:  # handlers can nest, and `set` takes a lock
+            asked = True
+            interrupted.set()
+        if number != signal.SIGHUP:
+            restore(signal.SIGINT, signal.SIGTERM)
 
     for each in usual:
         signal.signal(each, on_signal)
     try:
         yield interrupted
     finally:
-        restore()
+        restore(*usual)
+
+
+@contextmanager
+def children_outliving_hangup() -> Iterator[None]:
+    """Processes that are started in here block SIGHUP, as Ray's block Ctrl-C. A terminal sends it
+    to them all, and the driver still needs them to save."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

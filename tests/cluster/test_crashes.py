@@ -1,13 +1,23 @@
 import multiprocessing
 import os
+import shutil
+import signal
 import subprocess
+import sys
 import time
 
 import numpy as np
 import pytest
-from helpers import DMFG, TINY, changed_policies, dmfg, saved, sets, summary, wait_for
+from helpers import DMFG, SMALL, TINY, changed_policies, dmfg, saved, sets, summary, wait_for
 
 from dmfg_rllib.cli.main import app
+from dmfg_rllib.errors import TrainingError
+from dmfg_rllib.notices import RunWarning
+from dmfg_rllib.rllib.training import train
+from dmfg_rllib.runs.checkpoint import Checkpoint
+from dmfg_rllib.runs.layers import as_layer
+from dmfg_rllib.runs.request import new_settings
+from dmfg_rllib.runs.storage import Folder
 
 pytestmark = pytest.mark.cluster
 
@@ -67,10 +77,10 @@ def test_a_full_disk_stops_the_run_and_keeps_its_last_checkpoint(every_seconds, 
     )
     script = 'mount -t tmpfs -o size=4m tmpfs "$DISK" || exit 77; '
     script += '"$@"; status=$?; cp -r "$DISK/run" "$COPY"; exit $status'
-    train = [*DMFG, "train", "battle", "--minutes", "2", "--out", disk / "run", *TINY, *options]
+    command = [*DMFG, "train", "battle", "--minutes", "2", "--out", disk / "run", *TINY, *options]
     variables = os.environ | {"DISK": str(disk), "COPY": str(copy)}
     ended = subprocess.run(
-        ["unshare", "--mount", "sh", "-c", script, "sh", *train],
+        ["unshare", "--mount", "sh", "-c", script, "sh", *command],
         env=variables,
         capture_output=True,
         text=True,
@@ -94,3 +104,49 @@ def test_two_processes_cannot_write_to_one_run(tmp_path):
     assert [status for status, _ in outcomes] == [0, 2]
     assert "Another process" in outcomes[1][1] or "never overwritten" in outcomes[1][1]
     assert summary(tmp_path)["games"] == 200
+
+
+def test_sigkill_in_the_first_save(tmp_path, tiny_run):
+    words = ["train", "battle", "--games", "8", *TINY, "--out"]
+    script = "import os; from dmfg_rllib.cli.main import main; "
+    script += "os.fsync = lambda file: os.kill(os.getpid(), 9); main()"
+    killed = subprocess.run([sys.executable, "-c", script, *words, tmp_path / "a"])
+    assert killed.returncode == -signal.SIGKILL
+    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    for run, resume in ((tmp_path / "a", []), (tmp_path / "b", ["--resume"])):
+        assert dmfg(*words, run, *resume).status == 0
+        assert changed_policies(saved(run), saved(tiny_run)) == set()
+
+
+def test_a_game_that_fails_on_a_runner_is_saved_with_its_traceback(tmp_path):
+    words = ["train", "mishaps:Failing", "--minutes", "10", "--out", tmp_path, "--set", "runners=1"]
+    variables = os.environ | {"MISHAP": "bug"}
+    ended = subprocess.run([*DMFG, *words], env=variables, capture_output=True, text=True)
+    assert (ended.returncode, "ZeroDivisionError" in ended.stderr) == (1, True), ended.stderr
+    assert Checkpoint.open(tmp_path).manifest.progress.games == summary(tmp_path)["games"] > 100
+
+
+@pytest.mark.usefixtures("local_ray")
+def test_shards_follow_a_renamed_run_fall_back_from_damage_and_save_nothing_once_dead(tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+
+    def run(folder, games, resume, watch):
+        layer = as_layer({"game": "battle", "shards": 2, "games": games, **SMALL})
+        train(new_settings(layer), Folder.at(folder), resume, watch)
+
+    def kill_a_shard(algorithm, result):
+        if result:
+            pids = algorithm.learner_group.foreach_learner(lambda learner: os.getpid())
+            os.kill(pids[0], signal.SIGKILL)
+
+    with pytest.warns(RunWarning, match="moved"):
+        run(old, 8, False, lambda algorithm, result: result or old.rename(new))
+    assert (old.exists(), summary(new)["games"]) == (False, 8)
+    part = next(new.glob("checkpoints/000001/training-0-*"))
+    part.write_bytes(part.read_bytes()[::-1])
+    with (
+        pytest.warns(RunWarning, match="damaged"),
+        pytest.raises(TrainingError, match="shard died"),
+    ):
+        run(new, 1000, True, kill_a_shard)
+    assert sorted(each.name for each in new.glob("checkpoints/*")) == ["000000", "000001"]
