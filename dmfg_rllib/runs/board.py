@@ -2,8 +2,10 @@
 
 import io
 import math
+import re
 import tempfile
 import time
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,6 +18,15 @@ from dmfg_rllib.runs.layers import flatten
 from dmfg_rllib.runs.storage import Folder
 
 _EVENTS = "events.out.tfevents."
+# Tags that begin with these are not those of a team of that name.
+_OWN_GROUPS, _TEAMS = ("run", "evaluation"), "teams"
+
+Curve = list[tuple[int, float]]
+
+
+def team_prefix(team: str) -> str:
+    """What a team's tags begin with: its name, unless that could be taken for something else."""
+    return f"{_TEAMS}/{team}" if team.partition("/")[0] in (*_OWN_GROUPS, _TEAMS) else team
 
 
 class Board:
@@ -36,14 +47,19 @@ class Board:
     def _add(self, **fields: Any) -> None:
         self._records.write(Event(wall_time=time.time(), **fields).SerializeToString())
 
+    def _add_value(self, tag: str, step: int, value: Any) -> None:
+        # TensorBoard takes any text. tensorboardX would turn spaces and punctuation into `_`.
+        value.value[0].tag = tag
+        self._add(step=step, summary=value)
+
     def write(self, values: dict[str, Any], step: int) -> None:
         """Numbers become curves and arrays histograms, under their keys joined by slashes."""
         for tag, value in flatten(values, separator="/"):
             if isinstance(value, np.ndarray):
                 if len(finite := value[np.isfinite(value)]):
-                    self._add(step=step, summary=summary.histogram(tag, finite, bins=20))
+                    self._add_value(tag, step, summary.histogram("", finite, bins=20))
             elif isinstance(value, int | float) and math.isfinite(value):
-                self._add(step=step, summary=summary.scalar(tag, value))
+                self._add_value(tag, step, summary.scalar("", value))
         self._file.flush()
 
     def publish(self) -> None:
@@ -51,11 +67,10 @@ class Board:
             self._run.write(self._name, self._file.getvalue())
 
     def close(self) -> None:
-        self.publish()
         self._file.close()
 
 
-def read_curves(run: Folder) -> dict[str, list[tuple[int, float]]]:
+def read_curves(run: Folder) -> dict[str, Curve]:
     """(agent-steps, value) by tag, as TensorBoard shows them."""
     from tensorboard.backend.event_processing.event_accumulator import SCALARS, EventAccumulator
 
@@ -68,3 +83,20 @@ def read_curves(run: Folder) -> dict[str, list[tuple[int, float]]]:
         tag: [(point.step, point.value) for point in events.Scalars(tag)]
         for tag in events.Tags()[SCALARS]
     }
+
+
+def read_team_curves(run: Folder, teams: Collection[str]) -> dict[str, Curve]:
+    """By `TEAM/NAME`, whatever tags they have in the run."""
+    by_prefix: dict[str, dict[str, Curve]] = {}
+    for tag, curve in read_curves(run).items():
+        prefix, _, name = tag.rpartition("/")
+        by_prefix.setdefault(prefix, {})[name] = curve
+    taken = {*_OWN_GROUPS, *map(team_prefix, teams), *(f"evaluation/teams/{t}" for t in teams)}
+    curves: dict[str, Curve] = {}
+    for team in teams:
+        # Runs of checkpoint format 1 have tensorboardX's spelling, and have both once resumed.
+        respelt = re.sub(r"[^-/\w.]", "_", team).lstrip("/")
+        for prefix in (*({respelt} - taken), team_prefix(team)):
+            for name, curve in by_prefix.get(prefix, {}).items():
+                curves.setdefault(f"{team}/{name}", []).extend(curve)
+    return curves
