@@ -10,6 +10,7 @@ import typer
 from dmfg_rllib.cli.hints import tensorboard_command
 from dmfg_rllib.cli.options import Assignments, Trust
 from dmfg_rllib.errors import InputError
+from dmfg_rllib.notices import notify
 
 _INTERRUPTED = 130
 
@@ -38,7 +39,7 @@ def train(
     from dmfg_rllib.runs.blueprint import Blueprint
     from dmfg_rllib.runs.checkpoint import Checkpoint
     from dmfg_rllib.runs.effects import require_effects
-    from dmfg_rllib.runs.folder import require_free, require_lasting
+    from dmfg_rllib.runs.folder import never_saved, require_free, require_lasting
     from dmfg_rllib.runs.layers import as_layer
     from dmfg_rllib.runs.memory import require_machine
     from dmfg_rllib.runs.storage import Folder
@@ -51,6 +52,9 @@ def train(
         {key: value for key, value in options.items() if value is not None},
     ]
 
+    if resume and out is not None and never_saved(Folder.at(out)):
+        notify(f"The run {out} ended before its first save. It starts anew, as this command says.")
+        resume = False
     if resume:
         if out is None:
             raise InputError("--resume needs --out, the run to continue.")
@@ -75,6 +79,8 @@ def train(
 
     with TrainingProgress() as progress:
         summary = training.train(settings, Folder.at(out), resume, progress.show)
+    if summary["folder"] != str(Folder.at(out)):  # it has been renamed
+        out = summary["folder"]
     _report(summary, out, resume, " --trust" if settings.named_code() else "")
     if summary["interrupted"]:
         raise typer.Exit(_INTERRUPTED)

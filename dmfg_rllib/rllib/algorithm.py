@@ -21,8 +21,8 @@ from dmfg_rllib.rllib.runners import Runners
 from dmfg_rllib.rllib.shards import LocalLearners, Shards
 from dmfg_rllib.rllib.threads import one_blas_thread
 from dmfg_rllib.runs.blueprint import Blueprint
+from dmfg_rllib.runs.borrowing import borrowed_weights
 from dmfg_rllib.runs.layers import merge
-from dmfg_rllib.runs.loading import borrowed_weights
 from dmfg_rllib.runs.manifest import Progress
 from dmfg_rllib.runs.memory import require_machine
 from dmfg_rllib.runs.storage import Folder

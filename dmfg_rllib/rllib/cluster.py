@@ -13,6 +13,7 @@ import ray
 
 from dmfg_rllib.errors import InputError, TrainingError
 from dmfg_rllib.rllib import internals
+from dmfg_rllib.rllib.signals import children_outliving_hangup
 
 CONNECT_SECONDS = 10
 
@@ -38,7 +39,7 @@ def start_ray(**options: Any) -> None:
     if os.environ.get("RAY_ADDRESS", "local") == "local":
         internals.make_token()
         # Without address="local", Ray would pick up the stale address of a killed `ray start`.
-        with internals.private_node():
+        with internals.private_node(), children_outliving_hangup():
             ray.init(address="local", include_dashboard=False, **options)
         return
     try:

@@ -11,6 +11,7 @@ from unittest import mock
 
 from ray._private import ray_constants, services, utils
 from ray._private.authentication import authentication_token_setup as tokens
+from ray.train._internal.checkpoint_manager import _TrainingResult
 from ray.tune.registry import ENV_CREATOR, _global_registry
 from ray.tune.trainable.trainable import _DICT_CHECKPOINT_FILE_NAME
 from ray.util import log_once
@@ -52,6 +53,11 @@ def make_token() -> None:
     except RuntimeError:
         os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
         tokens.AuthenticationTokenLoader.instance().reset_cache()
+
+
+def save_result(trainable: Any, checkpoint: Any) -> _TrainingResult:
+    """What `Trainable.save` returns."""
+    return _TrainingResult(checkpoint=checkpoint, metrics=dict(trainable._last_result or {}))
 
 
 def silence_own_deprecation() -> None:

@@ -22,6 +22,7 @@ from dmfg_rllib.learning.policy import Policy
 from dmfg_rllib.learning.sampling import sharpen
 from dmfg_rllib.learning.stack import Stack, make_buffers
 from dmfg_rllib.rllib import internals
+from dmfg_rllib.rllib.components import Names, chosen
 from dmfg_rllib.rllib.encoding import as_tensor, encode_batch
 
 internals.silence_own_deprecation()
@@ -91,9 +92,22 @@ class PolicyModule(TorchRLModule):
         outputs, key = self._forward(batch), Columns.ACTION_DIST_INPUTS
         return outputs | {key: sharpen(outputs[key], self.design.learning.execution_noise)}
 
-    def get_state(self, *args: Any, **kwargs: Any) -> Arrays:
-        """A copy: RLlib's own would go on changing with the stack."""
-        return {name: on_host(value).copy() for name, value in self.state_dict().items()}
+    def get_state(
+        self,
+        components: Names = None,
+        *,
+        not_components: Names = None,
+        inference_only: bool = False,
+    ) -> Arrays:
+        """A copy: RLlib's own would go on changing with the stack. No component is left out for
+        `inference_only`, as in any RLModule that does not declare one."""
+        state = self.state_dict()
+        kept = chosen({name.partition(".")[0] for name in state}, components, not_components)
+        return {
+            name: on_host(value).copy()
+            for name, value in state.items()
+            if name.partition(".")[0] in kept
+        }
 
     def set_state(self, state: Arrays) -> None:
         self.load_state_dict(
@@ -154,13 +168,17 @@ class PopulationModule(MultiRLModule):
         """The policies whose modules a user holds, and may have written to."""
         return list(self._rl_modules.made)
 
-    def get_state(self, components: Any = None, **kwargs: Any) -> dict[str, Arrays]:
+    def get_state(
+        self,
+        components: Names = None,
+        *,
+        not_components: Names = None,
+        inference_only: bool = False,
+    ) -> dict[str, Arrays]:
         places = self._rl_modules.places
-        policies = [components] if isinstance(components, str) else components
-        self.require(policies or ())
         return {
             policy: places[policy][0].get_member(places[policy][1])
-            for policy in (places if policies is None else policies)
+            for policy in chosen(places, components, not_components, "policy")
         }
 
     def set_state(self, state: Mapping[str, Arrays]) -> None:

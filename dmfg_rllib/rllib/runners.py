@@ -10,7 +10,7 @@ from typing import Any
 import ray
 from ray.rllib.env.env_runner_group import EnvRunnerGroup
 
-from dmfg_rllib.errors import TrainingError
+from dmfg_rllib.errors import InputError, TrainingError
 from dmfg_rllib.learning.rollout import Round
 from dmfg_rllib.rllib import internals
 from dmfg_rllib.rllib.cluster import actor_class, real_error
@@ -51,8 +51,19 @@ class Runners(EnvRunnerGroup):
             except ray.exceptions.RayError as error:
                 raise real_error(error) from None
 
-    def sync_weights(self, *args: Any, **kwargs: Any) -> None:
-        """Bring every runner up to date now. Training needs no such call."""
+    def sync_weights(
+        self,
+        policies: Any = None,
+        from_worker_or_learner_group: Any = None,
+        *,
+        timeout_seconds: Any = None,
+        inference_only: Any = None,
+    ) -> None:
+        """Bring every runner up to date now. Training needs no such call. It sends all that acting
+        needs and waits, which meets whatever `policies` and RLlib's two hints ask for."""
+        self._source.require(policies or ())
+        if (source := from_worker_or_learner_group) and source.module is not self._source:
+            raise InputError("from_worker_or_learner_group= can only be algo.learner_group.")
         weights = self._source.stacked_weights()
         self.foreach_env_runner(lambda runner: runner.module.assign(weights))
 

@@ -11,7 +11,7 @@ import ray
 from dmfg_rllib.errors import InputError, TrainingError
 from dmfg_rllib.rllib import cluster
 from dmfg_rllib.rllib.signals import catching_signals
-from dmfg_rllib.runs.checkpoint import CHECKPOINTS, Checkpoint
+from dmfg_rllib.runs.checkpoint import Checkpoint
 from dmfg_rllib.runs.folder import RunWriter, require_free, require_lasting
 from dmfg_rllib.runs.storage import Folder
 from dmfg_rllib.studies.plan import Study
@@ -30,8 +30,6 @@ def _train(training: Training) -> None:
     settings, folder = training.settings, training.folder
     settings = settings.model_copy(update={"threads": settings.threads or 1})
     begun = Checkpoint.find(folder) is not None
-    if not begun:
-        (folder / CHECKPOINTS).delete_all()  # at most a first save that did not finish
     if train(settings, folder, begun, lambda algorithm, result: None)["interrupted"]:
         raise TrainingError("It was interrupted.")
 

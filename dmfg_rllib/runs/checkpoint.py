@@ -50,7 +50,8 @@ class Checkpoint:
     def __init__(self, run: Folder, folder: Folder, manifest: Manifest) -> None:
         """`run` is where it was found: a run, or the checkpoint folder itself."""
         self._run, self.folder, self.manifest = run, folder, manifest
-        self.settings, self.spec = manifest.settings, manifest.spec
+        game, self.spec = manifest.settings.game.as_stored(manifest.spec), manifest.spec
+        self.settings = manifest.settings = manifest.settings.model_copy(update={"game": game})
 
     @staticmethod
     def find(run: Folder) -> "Checkpoint | None":

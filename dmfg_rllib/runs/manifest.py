@@ -17,6 +17,9 @@ from dmfg_rllib.runs.storage import Folder
 FORMAT = 2
 MANIFEST = "checkpoint.json"
 
+# The `learning.` settings that format 1 did not have, as its runs behaved.
+ABSENT_IN_FORMAT_1 = {"standardise_observations": False, "crowd_damping": False}
+
 Data = dict[str, Any]
 _JSON = TypeAdapter(Data)
 
@@ -65,7 +68,12 @@ def encode(manifest: Manifest) -> bytes:
 def _upgrade_format_1(data: Data) -> Data:
     """A manifest of format 1 as one of format 2. Both are raw JSON data, not yet validated."""
     parts = [part | {"size": None} for part in data["parts"]]
-    return data | {"format": 2, "parts": parts}
+    learning = ABSENT_IN_FORMAT_1 | data["settings"]["learning"]
+    return data | {
+        "format": 2,
+        "parts": parts,
+        "settings": data["settings"] | {"learning": learning},
+    }
 
 
 def decode(text: bytes, folder: Folder) -> Manifest:

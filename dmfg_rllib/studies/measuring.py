@@ -17,7 +17,7 @@ from dmfg_rllib.analysis.players import Contender, find_contender, run_as_conten
 from dmfg_rllib.analysis.traits import traits_of
 from dmfg_rllib.games.settings import GameSettings
 from dmfg_rllib.learning.forecast import GUESSES
-from dmfg_rllib.runs.board import read_curves
+from dmfg_rllib.runs.board import read_team_curves
 from dmfg_rllib.runs.checkpoint import Checkpoint
 from dmfg_rllib.runs.storage import Folder
 from dmfg_rllib.studies.record import Inspection, Meeting
@@ -48,7 +48,7 @@ def inspect(game: GameSettings, players: list[Player], seed: int) -> bytes:
     measures = judge(game.as_played_by(manifest.settings.game), contender, seed)
     found = manifest.progress.model_dump(include={"games", "agent_steps", "train_seconds"})
     found |= measures | traits_of(game, contender.population, seed)
-    by_team = read_curves(player.run)
+    by_team = read_team_curves(player.run, game.spec.teams)
     curves = {name: _over_teams(by_team, name, game) for name in _CURVES}
     libraries = {name: version(name) for name in _LIBRARIES}
     inspection = Inspection(

@@ -35,12 +35,14 @@ def write_report(source: Folder, out: Folder, trust: bool) -> Folder:
         if (source.path is None or source.path.is_dir()) and INDEX in source.names():
             index = read(source, INDEX, Index)
             conditions = [Findings(each, source / RESULTS) for each in index.conditions]
+            caveat = None
         else:
             index, conditions = _study_of_one(source, trust)
+            caveat = Checkpoint.open(source).caveat
         if not any(each.runs for each in conditions):
             raise InputError(f"No run of {source} has finished. Run `dmfg study` to go on with it.")
         with mpl.rc_context(figures.STYLE):
-            contents = _contents(index, conditions)
+            contents = _contents(index, conditions, caveat)
         for name, data in contents.items():
             out.write(name, data)
     except OSError as error:
@@ -64,7 +66,7 @@ def _study_of_one(run: Folder, trust: bool) -> tuple[Index, list[Findings]]:
         return schedule.index, [Findings(schedule.index.conditions[0], Folder.at(scratch))]
 
 
-def _contents(index: Index, conditions: list[Findings]) -> dict[str, bytes]:
+def _contents(index: Index, conditions: list[Findings], caveat: str | None) -> dict[str, bytes]:
     contents = {PAGE: b""} | dict(tables(conditions))  # the page first: it marks the folder as ours
 
     def picture(figure: Figure | None, *name: str) -> str | None:
@@ -81,6 +83,7 @@ def _contents(index: Index, conditions: list[Findings]) -> dict[str, bytes]:
     versions = {pair for each in conditions for run in each.runs for pair in run.versions.items()}
     contents[PAGE] = template.render(
         index=index,
+        caveat=caveat,
         conditions=conditions,
         varied=dict.fromkeys(key for each in index.conditions for key in each.varied),
         versions=sorted(versions),
