@@ -13,7 +13,7 @@ from matplotlib.ticker import EngFormatter
 
 from dmfg_rllib.learning.forecast import GUESSES
 from dmfg_rllib.studies.findings import Findings
-from dmfg_rllib.studies.statistics import interval
+from dmfg_rllib.studies.statistics import interval, is_rate
 
 # Okabe and Ito's colours, which stay apart for the colour-blind.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -47,9 +47,9 @@ def _looks() -> Iterator[dict[str, str]]:
         yield {"color": colour, "linestyle": dashes}
 
 
-def _band(axes: Axes, x: Any, by_seed: np.ndarray, label: str, look: dict[str, Any]) -> None:
+def _band(axes: Axes, x: Any, by_seed: np.ndarray, label: str, look: dict[str, Any], rate: bool = False) -> None:
     axes.plot(x, by_seed.mean(axis=0), label=label, **look)
-    axes.fill_between(x, *interval(by_seed), color=look["color"], alpha=0.18, linewidth=0)
+    axes.fill_between(x, *interval(by_seed, rate), color=look["color"], alpha=0.18, linewidth=0)
 
 
 def _curve(axes: Axes, findings: Findings, arm: str, name: str, label: str, look: dict) -> None:
@@ -128,7 +128,7 @@ def profile(findings: Findings, name: str) -> Figure | None:
     axes = figure.add_subplot(xlabel=in_words(over), ylabel=in_words(measure))
     for arm, look in zip(findings.arms, _looks(), strict=False):
         if lists := [run.profiles[name] for run in findings.inspections[arm].values()]:
-            _band(axes, np.arange(len(lists[0])), np.array(lists, float), arm, look)
+            _band(axes, np.arange(len(lists[0])), np.array(lists, float), arm, look, is_rate(name))
     return _with_legend(figure)
 
 

@@ -11,7 +11,7 @@ from dmfg_rllib.analysis.scoring import Duel, Standing, duel_of
 from dmfg_rllib.learning.forecast import GUESSES
 from dmfg_rllib.runs.storage import Folder
 from dmfg_rllib.studies.record import Condition, Inspection, Meeting, read
-from dmfg_rllib.studies.statistics import LEAST_SEEDS, Estimate, estimate
+from dmfg_rllib.studies.statistics import LEAST_SEEDS, Estimate, estimate, is_rate
 
 # Where players do not meet: the measures that rank them, and which way is better.
 _RANKING = {"service_rate": 1, "exploitability": -1}
@@ -71,14 +71,15 @@ class Findings:
 
     def win_rate(self, player: str, opponent: str) -> Estimate | None:
         duels = self.duels.get((player, opponent))
-        return estimate([duel.win_rate for duel in duels.values()]) if duels else None
+        return estimate([duel.win_rate for duel in duels.values()], rate=True) if duels else None
 
     def numbers(self, arm: str, name: str) -> dict[int, float]:
         runs = self.inspections.get(arm, {}).items()
         return {seed: run.numbers[name] for seed, run in runs if name in run.numbers}
 
     def number(self, arm: str, name: str) -> Estimate | None:
-        return estimate(values) if (values := list(self.numbers(arm, name).values())) else None
+        values = list(self.numbers(arm, name).values())
+        return estimate(values, is_rate(name)) if values else None
 
     @property
     def runs(self) -> list[Inspection]:
@@ -97,7 +98,7 @@ class Findings:
         for one, other in itertools.combinations(self.players, 2):
             duels = self.duels.get((one, other), {}).values() if one in self.arms else ()
             if duels and self.condition.contest == "teams":
-                value = estimate([duel.win_rate for duel in duels])
+                value = estimate([duel.win_rate for duel in duels], rate=True)
                 yield Comparison(one, other, "win_rate", value, value.side(0.5))
             elif duels:
                 value = estimate([duel.reward - duel.opponent_reward for duel in duels])

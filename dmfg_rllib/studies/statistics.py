@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
+from scipy import stats
 
 # With n seeds, all lie on one side by chance once in 2^(n-1) times, so fewer can show nothing.
 LEAST_SEEDS = 5
-_RESAMPLES, _TAIL = 10_000, 0.025
 
 
 class Estimate(NamedTuple):
@@ -24,21 +23,25 @@ class Estimate(NamedTuple):
         return (self.low > even) - (self.high < even)
 
 
-def interval(values: np.ndarray) -> np.ndarray:
-    """The 95% interval [2, ...] of the mean of `values` [seeds, ...]. One seed gives NaN.
+def interval(values: np.ndarray, rate: bool = False) -> np.ndarray:
+    """Student's 95% interval [2, ...] of the mean of `values` [seeds, ...]. One seed gives NaN.
 
-    A plain percentile bootstrap is too narrow for few seeds. This is Hesterberg's expanded one,
-    whose tails are Phi(sqrt(n / (n - 1)) t[n - 1, 2.5%]).
+    A `rate` lies from 0 to 1, so its interval loses nothing by ending there.
     """
     seeds = len(values)
     if seeds < 2:
         return np.full((2, *values.shape[1:]), np.nan)
-    tail = special.ndtr(np.sqrt(seeds / (seeds - 1)) * special.stdtrit(seeds - 1, _TAIL))
-    draws = np.random.default_rng(0).multinomial(seeds, np.full(seeds, 1 / seeds), _RESAMPLES)
-    return np.quantile(draws @ values / seeds, [tail, 1 - tail], axis=0)
+    errors = values.std(axis=0, ddof=1) / np.sqrt(seeds)
+    ends = values.mean(axis=0) + np.multiply.outer(stats.t.interval(0.95, seeds - 1), errors)
+    return ends.clip(0, 1) if rate else ends
 
 
-def estimate(by_seed: ArrayLike) -> Estimate:
+def estimate(by_seed: ArrayLike, rate: bool = False) -> Estimate:
     values = np.asarray(by_seed, float)
-    low, high = interval(values).tolist()
+    low, high = interval(values, rate).tolist()
     return Estimate(float(values.mean()), low, high, len(values))
+
+
+def is_rate(measure: str) -> bool:
+    """Whether it lies from 0 to 1, as `service_rate` and `service_rate_by_hour` do."""
+    return measure.partition("_by_")[0].endswith("_rate")

@@ -1,32 +1,55 @@
+import csv
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
 
 from dmfg_rllib.runs.storage import Folder
 from dmfg_rllib.studies.findings import Findings
 from dmfg_rllib.studies.record import Condition, Entry, Meeting
 from dmfg_rllib.studies.statistics import estimate, interval
 
-
-@pytest.mark.parametrize("seeds", [5, 10, 30])
-def test_an_interval_holds_the_true_mean_about_95_times_in_100(seeds):
-    low, high = interval(np.random.default_rng(1).normal(size=(seeds, 1000)))
-    assert 0.91 < ((low < 0) & (high > 0)).mean() < 0.97
+RESULTS = Path(__file__).parents[2] / "docs" / "results"
 
 
-def test_with_many_seeds_it_is_students_interval():
-    values = np.random.default_rng(2).normal(3, 2, 30)
-    expected = stats.ttest_1samp(values, 0).confidence_interval()
-    assert estimate(values)[1:3] == pytest.approx(expected, abs=0.05)
+@pytest.mark.parametrize("seeds", [2, 3, 5, 10, 30])
+def test_an_interval_holds_the_true_mean_95_times_in_100(seeds):
+    low, high = interval(np.random.default_rng(1).normal(3, 2, (seeds, 100_000)))
+    assert ((low < 3) & (high > 3)).mean() == pytest.approx(0.95, abs=0.003)
 
 
-@given(st.lists(st.floats(-1e6, 1e6), min_size=2, max_size=12))
-def test_an_interval_lies_among_the_values_and_around_their_mean(values):
-    found = estimate(values)
-    ordered = np.array([min(values), found.low, found.mean, found.high, max(values)])
-    assert (np.diff(ordered) > -1e-6).all()
+def test_it_is_students_interval():
+    # The tables give t = 2.776 for four degrees of freedom, and the standard error is 0.7071.
+    assert estimate([1, 2, 3, 4, 5]) == pytest.approx((3, 1.037, 4.963, 5), abs=1e-3)
+    assert estimate([7, 7, 7]) == (7, 7, 7, 3)
+
+
+@given(st.lists(st.floats(0, 1), min_size=2, max_size=12))
+def test_a_rates_interval_ends_at_0_and_1_and_is_otherwise_the_same(rates):
+    plain = estimate(rates)
+    assert estimate(rates, rate=True)[1:3] == (max(plain.low, 0), min(plain.high, 1))
+
+
+@pytest.mark.parametrize("folder", [file.parent for file in RESULTS.glob("*/matches.csv")])
+def test_the_published_intervals_follow_from_the_published_seeds(folder):
+    matches, comparisons = (
+        list(csv.DictReader((folder / f"{name}.csv").read_text().splitlines()))
+        for name in ("matches", "comparisons")
+    )
+    for row in comparisons:
+        rate, pair = row["measure"] == "win_rate", (row["player"], row["opponent"])
+        values = [
+            (int(each["wins"]) + int(each["draws"]) / 2) / 100
+            if rate
+            else float(each["reward"]) - float(each["opponent_reward"])
+            for each in matches
+            if (each["player"], each["opponent"]) == pair
+        ]
+        found = estimate(values, rate)
+        assert [float(row[key]) for key in found._fields] == pytest.approx(found)
+        assert ("within noise" in row["verdict"]) == (found.side(0.5 * rate) == 0)
 
 
 def findings_of(wins_by_seed, folder):
