@@ -6,6 +6,8 @@ An option's gain is its score less that of its vehicle accepting nothing. `uses`
 each vehicle and each request.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+
 import highspy
 import numpy as np
 from scipy.sparse import csc_array
@@ -37,6 +39,13 @@ def match(options: Options, scores: np.ndarray, gap: float) -> np.ndarray:
 
 
 def best_packing(gain: np.ndarray, uses: csc_array, gap: float) -> np.ndarray:
+    # HiGHS fixes its thread count at its first use on a thread, and then fails on any other count.
+    # On a thread of our own, neither we nor the caller's other uses of it can fail the other.
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(_pack, gain, uses, gap).result()
+
+
+def _pack(gain: np.ndarray, uses: csc_array, gap: float) -> np.ndarray:
     """Solve the program in up to three steps, each far cheaper than the one after it."""
     # The relaxation's optimum bounds the program's, and is most often whole already.
     relaxed, reduced_gain = _solve(gain, uses)
