@@ -192,6 +192,21 @@ def test_zones_are_spread_over_their_nodes_by_the_seed(run):
     assert imported(rows, "reseeded", seed=1)[1] != requests
 
 
+def test_a_zone_in_several_parts_has_the_nodes_of_them_all(run):
+    zones = "OBJECTID,zone,LocationID,lat,lon\n1,A,1,40.7,-74\n2,B,2,40.71,-74\n3,C,3,40.72,-74\n"
+    zones += "4,B,2,40.73,-74\n5,B,2,41.5,-74\n"
+    text = "pickup_time,PULocationID,DOLocationID\n" + "2016-03-22 01:00:00,1,2\n" * 40
+    [requests] = requests_of(run(text, zones=zones)[1]).values()
+    assert (len(requests), {each[1:] for each in requests}) == (40, {(0, 1), (0, 3)})
+
+
+@pytest.mark.parametrize("table", ["trips", "nodes", "edges", "zones"])
+def test_a_table_without_a_header(run, table):
+    given = {"trips": TRIPS, "nodes": NODES, "edges": EDGES, "zones": ZONES}
+    with pytest.raises(InputError, match=f"{table}.csv has no header"):
+        run(**given | {table: given[table].partition("\n")[2]})
+
+
 def test_mapped_columns(run):
     text = TRIPS.replace("pickup_datetime", "Start (local)")
     assert requests_of(run(text, columns={"pickup_time": "start local"})[1]) == REQUESTS

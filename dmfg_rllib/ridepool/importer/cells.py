@@ -52,15 +52,25 @@ def canonical_id(text: str) -> str:
     return text
 
 
-def index_ids(column: pa.Array, role: str, path: Path) -> dict[str, int]:
-    """The row of each ID. Every row must have one of its own."""
-    rows: dict[str, int] = {}
+def group_ids(column: pa.Array, role: str, path: Path) -> dict[str, list[int]]:
+    """The rows of each ID. Every row must have one."""
+    rows: dict[str, list[int]] = {}
     for row, text in enumerate(column.cast(pa.string()).to_pylist()):
         if text is None:
             raise InputError(f"{path}: {role} in data row {row + 1} is empty.")
-        if (first := rows.setdefault(canonical_id(text), row)) != row:
-            raise InputError(f"{path}: data rows {first + 1} and {row + 1} are both {role} {text}.")
+        rows.setdefault(canonical_id(text), []).append(row)
     return rows
+
+
+def index_ids(column: pa.Array, role: str, path: Path) -> dict[str, int]:
+    """The row of each ID. Every row must have one of its own."""
+    groups = group_ids(column, role, path)
+    for name, (first, *others) in groups.items():
+        if others:
+            raise InputError(
+                f"{path}: data rows {first + 1} and {others[0] + 1} are both {role} {name}."
+            )
+    return {name: row for name, (row,) in groups.items()}
 
 
 def look_up(column: pa.Array, rows: dict[str, int]) -> np.ndarray:

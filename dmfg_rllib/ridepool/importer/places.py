@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.spatial import KDTree
 
-from dmfg_rllib.ridepool.importer.cells import index_ids, look_up
+from dmfg_rllib.ridepool.importer.cells import group_ids, look_up
 from dmfg_rllib.ridepool.importer.network import degrees
 from dmfg_rllib.ridepool.importer.tables import Table
 from dmfg_rllib.ridepool.streets import Streets
@@ -54,9 +54,13 @@ class Places:
         return np.where(np.isfinite(metres), node, OFF_THE_MAP)
 
     def _read_zones(self, path: Path, mapping: Mapping[str, str]) -> list[np.ndarray]:
-        """Each zone's nodes: those near its centre that are no nearer to another on the map."""
+        """Each zone's nodes: those near its centre that are no nearer to another on the map.
+
+        A zone in several parts has a row and a centre for each, and the nodes of them all.
+        """
         table = Table(path, [("zone", "zone_lat", "zone_lon")], mapping).whole()
-        self._zone_ids = index_ids(table["zone"], "zone", path)
+        parts = group_ids(table["zone"], "zone", path)
+        self._zone_ids = {zone: number for number, zone in enumerate(parts)}
         centres = self._streets.project(*degrees(table["zone_lat"], table["zone_lon"], path))
         nearest = self._nearest_node(centres)
         on_map = np.flatnonzero(nearest != OFF_THE_MAP)
@@ -64,6 +68,6 @@ class Places:
         if len(on_map):
             tree = KDTree(centres[on_map])
             owner = tree.query(self._streets.xy, distance_upper_bound=ZONE_RADIUS_METRES)[1]
-            for position, zone in enumerate(on_map):
-                members[zone] = np.union1d(np.flatnonzero(owner == position), nearest[zone])
-        return members
+            for position, row in enumerate(on_map):
+                members[row] = np.union1d(np.flatnonzero(owner == position), nearest[row])
+        return [np.unique(np.concatenate([members[r] for r in rows])) for rows in parts.values()]

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -23,6 +24,8 @@ HEADER_LINES = 50  # how far down the header may stand
 BLOCK_BYTES = 1 << 23
 BATCH_ROWS = 1 << 18
 MAX_WHOLE_ROWS = 2_000_000
+# Every table of ours has numbers in its rows, and no header has one for a name.
+_NUMBER = re.compile(r"\s*[-+]?\d+([.,]\d*)?\s*")
 
 Batch = dict[str, pa.Array]
 
@@ -74,6 +77,17 @@ class Table:
 
     def _positions(self) -> dict[str, int]:
         found, missing = locate(self._header, self._layouts, self._mapping)
+        if (
+            missing
+            and not found
+            and not self._parquet
+            and any(map(_NUMBER.fullmatch, self._header))
+        ):
+            raise InputError(
+                f"{self.path} has no header: its rows begin at once, with values such as "
+                f"'{self._separator.join(self._header)[:60]}'. Add a first line that names the "
+                f"columns, among them {', '.join(self._mapping.get(r, r) for r in missing)}."
+            )
         if missing:
             wanted = ", ".join(self._mapping.get(role, role) for role in missing)
             has = ", ".join(name.strip() for name in self._header)[:400]
