@@ -12,6 +12,7 @@ from dmfg_rllib.equilibrium.game import FiniteGame
 from dmfg_rllib.equilibrium.solution import Outcome, Solution
 from dmfg_rllib.equilibrium.tables import Floats
 from dmfg_rllib.errors import InputError, unknown
+from dmfg_rllib.validation import MOST_COUNT
 
 METHODS = {"proximal": proximal.iterates, "algorithm-1": algorithm1.iterates}
 
@@ -39,8 +40,10 @@ def solve(
         raise unknown("method", method, METHODS)
     if not 0 < tolerance < math.inf:
         raise InputError(f"The tolerance must be a positive number, not {tolerance!r}.")
-    if max_iterations < 1:
-        raise InputError(f"The iteration limit must be 1 or more, not {max_iterations!r}.")
+    if not 1 <= max_iterations <= MOST_COUNT:
+        raise InputError(
+            f"The iteration limit must be from 1 to {MOST_COUNT:,}, not {max_iterations!r}."
+        )
 
     points = METHODS[method](game, _start_q(game, start_q), starting_point(game, start_mean_field))
     result = previous = next(points)
