@@ -47,6 +47,11 @@ class City:
             if day not in self.days:
                 raise unknown(f"day in {self.name}", day, sorted(self.days))
 
+    def overlaps(self, other: "City") -> bool:
+        """Whether the two maps share ground, as two imports of one place do."""
+        mine, theirs = (np.array([each.streets.lat, each.streets.lon]) for each in (self, other))
+        return bool(((mine.min(1) <= theirs.max(1)) & (theirs.min(1) <= mine.max(1))).all())
+
     def requests(self, day: date) -> Requests:
         self.require_days([day])
         return self.read_day(day)
@@ -99,6 +104,12 @@ def read_city(folder: Path) -> City:
         raise _unreadable(folder, error) from error
     read_day = partial(_read_day, folder.resolve(), streets.nodes)
     return City(folder.resolve().name, streets, travel, days, read_day)
+
+
+def files_of(folder: Path, days: Iterable[date]) -> list[Path]:
+    """Those that decide what happens on `days`. The travel times follow from the edges."""
+    streets = [folder / "nodes.parquet", folder / "edges.parquet"]
+    return streets + [_day_file(folder, day) for day in days]
 
 
 def _read_day(folder: Path, nodes: int, day: date) -> Requests:

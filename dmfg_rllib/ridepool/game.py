@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -18,6 +19,7 @@ from dmfg_rllib.games.spec import GameSpec, Kind
 from dmfg_rllib.learning.population import Population
 from dmfg_rllib.learning.stack import Stack
 from dmfg_rllib.randomness import stream
+from dmfg_rllib.ridepool.city import files_of
 from dmfg_rllib.ridepool.day import Day
 from dmfg_rllib.ridepool.dispatcher import Dispatcher
 from dmfg_rllib.ridepool.districts import Districts
@@ -25,7 +27,7 @@ from dmfg_rllib.ridepool.events import DayLog
 from dmfg_rllib.ridepool.metrics import measure
 from dmfg_rllib.ridepool.observations import FEATURES, mean_field_width
 from dmfg_rllib.ridepool.rollout import FleetRollout
-from dmfg_rllib.ridepool.scenario import load_city, split_days
+from dmfg_rllib.ridepool.scenario import load_city, spare_days, split_days
 from dmfg_rllib.ridepool.settings import RidePoolSettings
 
 if TYPE_CHECKING:
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+_ALL_VALUES: dict[str, Any] = {"n_step": 1, "temperature": 0.02, "execution_noise": 0}
 _OWN_VALUES: dict[str, Any] = {
     "gamma": 0.97,
     "reward_scale": 0.15,
@@ -51,6 +54,7 @@ _SHARED_VALUES: dict[str, Any] = {
     "lr": 2e-3,
     "batch_size": 4,
     "samples_per_step": 4,
+    "target_every": 10,
 }
 
 
@@ -81,6 +85,49 @@ class RidePoolGame(RidePoolSettings, GameSettings):
         Districts(city.streets, game.districts, game.nearby_districts)  # refuses too many
         return game
 
+    def holding_out(self) -> dict[str, Any]:
+        days = self.model_dump(include={"train_days", "validation_days", "test_days"})
+        if spare := spare_days(load_city(self), self):
+            return days | {"validation_days": spare}
+        kept = [day for day in self.train_days if day != max(self.train_days)]
+        if not kept:
+            raise InputError(
+                "Tuning, and evaluation during training, need a day to train on, one to validate "
+                "on and one to test on, and too few days are left for that. Import more days, or "
+                "name an unused one in game.validation_days."
+            )
+        return days | {"train_days": kept, "validation_days": [max(self.train_days)]}
+
+    @property
+    def validation_is_open(self) -> bool:
+        return "validation_days" not in self.model_fields_set
+
+    def for_validation(self) -> "RidePoolGame | None":
+        days = spare_days(load_city(self), self)
+        return (
+            self.model_copy(update={"validation_days": days, "test_days": days}) if days else None
+        )
+
+    def seen_in(self, training: GameSettings) -> str | None:
+        if not isinstance(training, RidePoolGame):
+            return None
+        city = load_city(self)
+        if not (seen := set(split_days(city, self)[1]) & set(training.train_days)):
+            return None
+        with suppress(InputError):  # a city that is gone may be this one, moved
+            if not city.overlaps(load_city(training)):
+                return None
+        return f"{min(seen)}, one of game.{self._scored}"
+
+    @property
+    def _scored(self) -> str:
+        validating = self.validation_days and self.validation_days == self.test_days
+        return "validation_days" if validating else "test_days"
+
+    def data_files(self) -> list[Path]:
+        days = [*self.train_days, *self.test_days]
+        return files_of(Path(self.city), days) if self.city else []
+
     @cached_property
     def spec(self) -> GameSpec:
         vehicle = Kind(
@@ -108,7 +155,7 @@ class RidePoolGame(RidePoolSettings, GameSettings):
         if not self.train_days:
             raise InputError(
                 f"{algo} needs a day to train on, and the city has no full day besides the test "
-                "days. Import more days, or set game.train_days."
+                "and validation days. Import more days, or set game.train_days."
             )
         shared = algo == "neuradp"
         values = _SHARED_VALUES if shared else _OWN_VALUES
@@ -117,7 +164,7 @@ class RidePoolGame(RidePoolSettings, GameSettings):
             "games_at_once": 1,
             "round_steps": 60,
             "iteration_rounds": 24,
-            "learning": values | {"gamma": gamma, "temperature": 0.02, "execution_noise": 0},
+            "learning": _ALL_VALUES | values | {"gamma": gamma},
             "agents": {"*": {"policy": "fleet"}} if shared else {},
         }
 
@@ -140,8 +187,8 @@ class RidePoolGame(RidePoolSettings, GameSettings):
         dispatcher = self._dispatcher(population.stacks)
         if not (days := split_days(dispatcher.city, self)[1]):
             raise InputError(
-                "Every full day of the city is a training day. Import another, or evaluate on one "
-                "of them by setting game.test_days to it and game.train_days to []."
+                "Every full day of the city is a training or validation day, so none is left to "
+                "test on. Import another, and name it in game.test_days."
             )
         for day in days:
             yield dispatcher.play(Day(dispatcher.city, self, day, seed), stream(seed, "noise"))
@@ -151,7 +198,7 @@ class RidePoolGame(RidePoolSettings, GameSettings):
         metrics = measure(self.play_test_days(population, seed))
         city = load_city(self)
         days = split_days(city, self)[1]
-        facts = {"city": city.name, "test_days": [day.isoformat() for day in days]}
+        facts = {"city": city.name, self._scored: [day.isoformat() for day in days]}
         priced = any(stack.design.algo == "co" for stack in population.stacks)
         return {
             **facts,

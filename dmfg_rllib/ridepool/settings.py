@@ -1,6 +1,7 @@
 """The settings of the ride-pool simulator."""
 
 from datetime import date
+from itertools import combinations
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -14,9 +15,12 @@ class RidePoolSettings(Section):
     city: str | None = Field(default=None, min_length=1)
     """A folder written by `dmfg city import`. Without one, the synthetic city."""
     train_days: list[date] = Field(default=[], max_length=10_000)
-    """Days to train on. Without any, every full day that is not a test day."""
+    """Days to train on. Without any, every full day that is not a validation or test day."""
+    validation_days: list[date] = Field(default=[], max_length=10_000)
+    """Days on which tuning, and evaluation during training, choose. Without any, they set one
+    aside."""
     test_days: list[date] = Field(default=[], max_length=10_000)
-    """Days to evaluate on. Without any, the last full day not trained on."""
+    """Days to evaluate on. Without any, the last full day that has no other use."""
     vehicles: int = Field(default=100, ge=1, le=10_000)
     """Size of the fleet."""
     capacity: int = Field(default=10, ge=1, le=50)
@@ -39,8 +43,9 @@ class RidePoolSettings(Section):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        if shared := sorted(set(self.train_days) & set(self.test_days)):
-            raise ValueError(f"{shared[0]} is in both train_days and test_days")
+        for one, other in combinations(("train_days", "validation_days", "test_days"), 2):
+            if shared := set(getattr(self, one)) & set(getattr(self, other)):
+                raise ValueError(f"{min(shared)} is in both {one} and {other}")
         if self.nearby_districts > self.districts:
             raise ValueError("nearby_districts cannot exceed districts")
         if self.vehicles * self.bundle_tries > MAX_BUNDLES:

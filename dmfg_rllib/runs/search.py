@@ -8,15 +8,18 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from dmfg_rllib.errors import InputError
+from dmfg_rllib.games.recorded import Recorded, for_validation
 from dmfg_rllib.runs.blueprint import Blueprint
 from dmfg_rllib.runs.layers import Layer, as_layer, flatten, merge
+from dmfg_rllib.runs.lineage import require_unseen
 from dmfg_rllib.runs.memory import driver_bytes, require_memory
 from dmfg_rllib.runs.settings import LIMITS, Settings, resolve
 from dmfg_rllib.runs.yaml_input import read_yaml
 from dmfg_rllib.section import AnyCase, Section
 from dmfg_rllib.validation import validate
 
-_MOST_TRIALS = 100_000
+_MOST_TRIALS = 10_000
+_MOST_VALUES = 1000  # each is checked before the first trial
 
 # Population-based training copies checkpoints between trials, so shapes must stay as they are.
 _SHAPES = ("hidden", "network", "mean_field_hidden", "mean_field_network", "actor_sees_mean_field")
@@ -89,6 +92,8 @@ def read_search(path: Path) -> Search:
         raise InputError(f"{path} has no `tune:` section to say what to search.")
     section = given.pop("tune")
     game = resolve(given).game
+    if isinstance(game, Recorded):  # for best.yaml too, which so trains as the best trial did
+        given = merge(given, {"game": game.holding_out()})
     alone = {"metric": "reward"} if game.spec.contest in ("score", "none") else {}
     tune = validate(TuneSettings, alone | section if isinstance(section, dict) else section, "tune")
 
@@ -113,6 +118,12 @@ def _check(search: Search) -> None:
         raise InputError(
             "tune.scheduler 'pbt' does its own searching; use it with 'random' or 'grid'."
         )
+    if tune.count > _MOST_TRIALS:
+        raise InputError(f"The grid has {tune.count:,} trials; the limit is {_MOST_TRIALS:,}.")
+    if (listed := sum(len(each.values) for each in tune.space.values())) > _MOST_VALUES:
+        raise InputError(
+            f"tune.space lists {listed:,} values; the limit is {_MOST_VALUES:,}. Give a range."
+        )
     for key, dimension in tune.space.items():
         if key in LIMITS or key.startswith(("evaluation", "checkpoint")):
             raise InputError(
@@ -128,7 +139,13 @@ def _check(search: Search) -> None:
         if (dimension.uniform or dimension.log_uniform) and isinstance(current.get(key), int):
             raise InputError(f"{key} is a whole number: search it with `integer` or a list.")
         for value in dimension.values:
-            blueprint = Blueprint(search.settings({key: value}))
-            require_memory(blueprint, driver_bytes(blueprint), f"A trial with {key} = {value}")
-    if tune.count > _MOST_TRIALS:
-        raise InputError(f"The grid has {tune.count:,} trials; the limit is {_MOST_TRIALS:,}.")
+            _check_trial(search.settings({key: value}), f"A trial with {key} = {value}")
+
+
+def _check_trial(settings: Settings, name: str) -> None:
+    blueprint = Blueprint(settings)
+    require_memory(blueprint, driver_bytes(blueprint), name)
+    if (validation := for_validation(settings.game)) is None:
+        raise InputError(f"{name} leaves no data to choose on.")
+    for game in (validation, settings.game):
+        require_unseen(name, settings, game)
