@@ -18,7 +18,8 @@ def study(
         str, typer.Option(help="A folder or storage URI. The same study continues there.")
     ],
     seeds: Annotated[
-        int | None, typer.Option(min=1, help="Only the first so many of the file's seeds.")
+        int | None,
+        typer.Option(min=1, help="Only the first so many of the file's seeds."),
     ] = None,
     assignments: Assignments = None,
 ) -> None:

@@ -1,7 +1,7 @@
 """A study as Ray tasks. Run again, it does only what is missing."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from threading import Event
 from typing import Any, NoReturn
@@ -14,6 +14,8 @@ from dmfg_rllib.rllib.signals import catching_signals
 from dmfg_rllib.runs.checkpoint import Checkpoint
 from dmfg_rllib.runs.folder import RunWriter, require_free, require_lasting
 from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.studies.backlog import Backlog, Work
+from dmfg_rllib.studies.continuation import Continuation
 from dmfg_rllib.studies.plan import Study
 from dmfg_rllib.studies.record import INDEX, RESULTS
 from dmfg_rllib.studies.schedule import Measurement, Schedule, Training
@@ -21,12 +23,15 @@ from dmfg_rllib.studies.schedule import Measurement, Schedule, Training
 # How long an interrupted study waits for its runs to save themselves.
 _SAVING_SECONDS = 60
 _POLL_SECONDS = 0.5
+# Tasks beyond the cluster's CPUs: enough to make it grow, and few enough to submit in a moment.
+_MOST_QUEUED = 1000
 
 
 @ray.remote
 def _train(training: Training) -> None:
     from dmfg_rllib.rllib.training import train
 
+    training.origin.require_current()
     settings, folder = training.settings, training.folder
     settings = settings.model_copy(update={"threads": settings.threads or 1})
     begun = Checkpoint.find(folder) is not None
@@ -35,42 +40,42 @@ def _train(training: Training) -> None:
 
 
 @ray.remote
-def _measure(measurement: Measurement, results: Folder, *trained: None) -> None:
+def _measure(measurement: Measurement, results: Folder) -> None:
     measurement.make(results)
 
 
-def run_study(study: Study, out: Folder) -> None:
+def run_study(planned: Study, out: Folder) -> None:
     require_lasting(out)
     if (out.path and out.path.is_file()) or INDEX not in out.names():
         require_free(out, resumable=False)
-    schedule, results = Schedule(study, lambda arm, seed: out / arm.folder(seed)), out / RESULTS
-    trainings = {run: each for run, each in schedule.trainings.items() if not each.is_finished()}
+    earlier, results = Continuation(planned, out, _say), out / RESULTS
+    schedule = Schedule(earlier.study, lambda arm, seed: out / arm.folder(seed))
+    unfinished = {
+        run: each
+        for run, each in schedule.trainings.items()
+        if not (earlier.has_folder(each.arm, each.seed) and each.is_finished())
+    }
+    seeds = set(planned.design.seeds)
+    trainings = {run: each for run, each in unfinished.items() if each.seed in seeds}
     done = set(results.names())
     missing = [
         each
         for each in schedule.measurements.values()
-        if each.file not in done or trainings.keys() & each.runs
+        if any(run in trainings for run in each.runs)
+        or not (each.file in done or any(run in unfinished for run in each.runs))
     ]
-    _say(f"{len(trainings):,} of {len(schedule.trainings):,} runs are left to train.")
-    resources = {run: _resources(each) for run, each in trainings.items()}
+    _say(f"{len(trainings):,} of {len(planned.arms) * len(seeds):,} runs are left to train.")
+    one_of_each_arm = {each.arm.label: each for each in trainings.values()}
+    resources = {arm: _resources(each) for arm, each in one_of_each_arm.items()}
 
     with closing(RunWriter(out)):
+        # Those of a run that is trained anew go first, so that no index leads to them.
+        for file in done.intersection(each.file for each in missing):
+            results.delete(file)
         out.write(INDEX, schedule.index.model_dump_json(indent=1).encode())
-        for each in missing:  # of a run that is trained anew
-            results.delete(each.file)
         if missing:
             cluster.start_ray()
-            trained = {
-                run: _train.options(**resources[run]).remote(each)
-                for run, each in trainings.items()
-            }
-            measured = [
-                _measure.remote(
-                    each, results, *(trained[run] for run in each.runs if run in trained)
-                )
-                for each in missing
-            ]
-            _await({task: trainings[run].label for run, task in trained.items()}, measured)
+            _work_off(Backlog(trainings.values(), missing), resources, results)
 
 
 def _resources(training: Training) -> dict[str, Any]:
@@ -81,17 +86,25 @@ def _resources(training: Training) -> dict[str, Any]:
     return {"num_cpus": cpus, "num_gpus": gpus}
 
 
-def _await(trainings: dict[ray.ObjectRef, str], measurements: list[ray.ObjectRef]) -> None:
+def _work_off(backlog: Backlog, resources: dict[str, dict[str, Any]], results: Folder) -> None:
     """One failure stops nothing else."""
+
+    def submit(work: Work) -> ray.ObjectRef:
+        if isinstance(work, Training):
+            return _train.options(**resources[work.arm.label]).remote(work)
+        return _measure.remote(work, results)
+
     failures, trained = [], 0
     with catching_signals() as interrupted:
-        for task in _as_they_end([*trainings, *measurements], interrupted):
-            if error := _error_of(task):
-                failures.append((trainings.get(task, "a match"), error))
-            if task in trainings:
-                trained += not error
-                outcome = "Failed" if error else f"Trained {trained:,} of {len(trainings):,}"
-                _say(f"{outcome}: {trainings[task]}")
+        for work, error in _as_they_end(backlog, submit, interrupted):
+            if error:
+                failures.append((work.label if isinstance(work, Training) else "a match", error))
+            if isinstance(work, Training):
+                if not error:
+                    trained += 1
+                    backlog.release(work)
+                outcome = "Failed" if error else f"Trained {trained:,} of {backlog.trainings:,}"
+                _say(f"{outcome}: {work.label}")
     if failures:
         where, cause = failures[0]
         kind = InputError if isinstance(cause, InputError) else TrainingError
@@ -100,12 +113,19 @@ def _await(trainings: dict[ray.ObjectRef, str], measurements: list[ray.ObjectRef
         )
 
 
-def _as_they_end(pending: list[ray.ObjectRef], interrupted: Event) -> Iterator[ray.ObjectRef]:
-    while pending:
+def _as_they_end(
+    backlog: Backlog, submit: Callable[[Work], ray.ObjectRef], interrupted: Event
+) -> Iterator[tuple[Work, BaseException | None]]:
+    pending: dict[ray.ObjectRef, Work] = {}
+    while pending or backlog.ready:
         if interrupted.is_set():
-            _stop(pending)
-        ended, pending = ray.wait(pending, timeout=_POLL_SECONDS)
-        yield from ended
+            _stop(list(pending))
+        room = _MOST_QUEUED + ray.cluster_resources().get("CPU", 0)
+        while backlog.ready and len(pending) < room:
+            work = backlog.ready.popleft()
+            pending[submit(work)] = work
+        for task in ray.wait(list(pending), timeout=_POLL_SECONDS)[0]:
+            yield pending.pop(task), _error_of(task)
 
 
 def _error_of(task: ray.ObjectRef) -> BaseException | None:
@@ -120,7 +140,8 @@ def _stop(pending: list[ray.ObjectRef]) -> NoReturn:
     _say("Stopping. The runs save themselves first.")
     for task in reversed(pending):
         ray.cancel(task)
-    ray.wait(pending, num_returns=len(pending), timeout=_SAVING_SECONDS)
+    if pending:
+        ray.wait(pending, num_returns=len(pending), timeout=_SAVING_SECONDS)
     raise KeyboardInterrupt
 
 

@@ -47,7 +47,9 @@ def _looks() -> Iterator[dict[str, str]]:
         yield {"color": colour, "linestyle": dashes}
 
 
-def _band(axes: Axes, x: Any, by_seed: np.ndarray, label: str, look: dict[str, Any], rate: bool = False) -> None:
+def _band(
+    axes: Axes, x: Any, by_seed: np.ndarray, label: str, look: dict[str, Any], rate: bool = False
+) -> None:
     axes.plot(x, by_seed.mean(axis=0), label=label, **look)
     axes.fill_between(x, *interval(by_seed, rate), color=look["color"], alpha=0.18, linewidth=0)
 

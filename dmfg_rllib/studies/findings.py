@@ -42,7 +42,7 @@ class Findings:
         self.condition, self.arms, done = condition, list(condition.settings), set(results.names())
         entries = [*condition.inspections, *condition.meetings]
         self.missing = sum(entry.file not in done for entry in entries)
-        self.inspections: dict[str, dict[int, Inspection]] = {arm: {} for arm in self.arms}
+        self.inspections: dict[str, dict[int, Inspection]] = {each: {} for each in self.players}
         for entry in condition.inspections:
             if entry.file in done:
                 inspection = read(results, entry.file, Inspection)
@@ -103,7 +103,7 @@ class Findings:
             elif duels:
                 value = estimate([duel.reward - duel.opponent_reward for duel in duels])
                 yield Comparison(one, other, "reward_difference", value, value.side(0))
-            if name := self.ranking_measure:
+            if (name := self.ranking_measure) and one in self.arms:
                 mine, theirs = self.numbers(one, name), self.numbers(other, name)
                 if seeds := sorted(mine.keys() & theirs.keys()):
                     value = estimate([mine[seed] - theirs[seed] for seed in seeds])

@@ -42,13 +42,13 @@ class Player(NamedTuple):
 
 def inspect(game: GameSettings, players: list[Player], seed: int) -> bytes:
     [player] = players
-    assert player.run
-    contender, manifest = player.joining(game), Checkpoint.open(player.run).manifest
+    run = player.run or Folder.at(player.name)
+    contender, manifest = player.joining(game), Checkpoint.open(run).manifest
     assert contender.population
     measures = judge(game.as_played_by(manifest.settings.game), contender, seed)
     found = manifest.progress.model_dump(include={"games", "agent_steps", "train_seconds"})
     found |= measures | traits_of(game, contender.population, seed)
-    by_team = read_team_curves(player.run, game.spec.teams)
+    by_team = read_team_curves(run, game.spec.teams)
     curves = {name: _over_teams(by_team, name, game) for name in _CURVES}
     libraries = {name: version(name) for name in _LIBRARIES}
     inspection = Inspection(

@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -16,14 +16,17 @@ from dmfg_rllib.errors import InputError
 from dmfg_rllib.games.settings import GameSettings
 from dmfg_rllib.learning.settings import AlgorithmName
 from dmfg_rllib.runs.blueprint import Blueprint
-from dmfg_rllib.runs.layers import Layer, as_layer, merge
-from dmfg_rllib.runs.request import new_settings
+from dmfg_rllib.runs.layers import Layer, as_layer, flatten, merge
+from dmfg_rllib.runs.lineage import require_unseen
+from dmfg_rllib.runs.request import fixed_settings, new_settings
 from dmfg_rllib.runs.settings import Settings
 from dmfg_rllib.runs.yaml_input import read_yaml
 from dmfg_rllib.section import AnyCase, Section
+from dmfg_rllib.studies.sources import Digests
 from dmfg_rllib.validation import validate
 
-MOST_RUNS = 100_000
+# Within these, a study starts in seconds.
+MOST_ARMS, MOST_RUNS_AND_MATCHES = 1000, 100_000
 
 
 def _as_list(value: Any) -> Any:
@@ -33,8 +36,8 @@ def _as_list(value: Any) -> Any:
 def _from_one(seeds: Any) -> Any:
     if isinstance(seeds, list):
         return seeds
-    if not (str(seeds).isdecimal() and 0 < int(seeds) <= MOST_RUNS):
-        raise ValueError(f"give a list, or a count of seeds from 1 to {MOST_RUNS:,}")
+    if not (str(seeds).isdecimal() and 0 < int(seeds) <= MOST_RUNS_AND_MATCHES):
+        raise ValueError(f"give a list, or a count of seeds from 1 to {MOST_RUNS_AND_MATCHES:,}")
     return list(range(1, int(seeds) + 1))
 
 
@@ -73,6 +76,11 @@ class StudySettings(Section):
         return [] if game.spec.contest == "none" else ["scripted" if game.scripted() else "random"]
 
 
+def arm_folder(condition: str, arm: str) -> str:
+    parts = (re.sub(r"[^\w=.+-]+|^\.", "_", part) for part in (condition, arm) if part)
+    return "/".join(["runs", *parts])
+
+
 @dataclass(frozen=True)
 class Arm:
     """What is trained once for each seed. Arms of one condition meet each other."""
@@ -80,10 +88,15 @@ class Arm:
     condition: str  # the varied game settings, in words; empty if there are none
     name: str
     settings: Settings
+    stated: list[str] = field(default_factory=list)  # the fixed settings that the file gives
+    sources: Digests = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        return ", ".join(filter(None, (self.name, self.condition)))
 
     def folder(self, seed: int) -> str:
-        parts = (self.condition, self.name, f"seed-{seed}")
-        return "/".join(["runs", *(re.sub(r"[^\w=.+-]+|^\.", "_", part) for part in parts if part)])
+        return f"{arm_folder(self.condition, self.name)}/seed-{seed}"
 
     def seeded(self, seed: int) -> Settings:
         return self.settings.model_copy(update={"seed": seed})
@@ -95,6 +108,8 @@ class Study:
     design: StudySettings
     conditions: dict[str, list[Arm]]
     varied: dict[str, Layer]  # each condition's values, by dotted setting
+    opponent_sources: dict[str, dict[str, Digests]] = field(default_factory=dict)  # by condition
+    kept_seeds: list[int] = field(default_factory=list)  # begun earlier, and not trained now
 
     @property
     def arms(self) -> list[Arm]:
@@ -109,6 +124,8 @@ def read_study(path: Path, changes: Layer, most_seeds: int | None = None) -> Stu
     given = merge(given, changes)
     design = validate(StudySettings, given.pop("study"), "study")
     if most_seeds:
+        if most_seeds > MOST_RUNS_AND_MATCHES:
+            raise InputError(f"--seeds can be at most {MOST_RUNS_AND_MATCHES:,}.")
         design = design.model_copy(update={"seeds": design.seeds[:most_seeds]})
     if any("seed" in layer for layer in (given, design.vary, *design.arms.values())):
         raise InputError("A study takes its seeds from study.seeds. Remove `seed`.")
@@ -118,9 +135,11 @@ def read_study(path: Path, changes: Layer, most_seeds: int | None = None) -> Stu
     named = _named_arms(design)
     singly = design.combine == "singly" and of_game
     count = (sum if singly else math.prod)(map(len, of_game.values()))
-    count *= len(named) * math.prod(map(len, of_arms.values())) * len(design.seeds)
-    if count > MOST_RUNS:
-        raise InputError(f"The study has {count:,} runs; the limit is {MOST_RUNS:,}.")
+    count *= len(named) * math.prod(map(len, of_arms.values()))
+    if count > MOST_ARMS:
+        raise InputError(
+            f"The study has {count:,} arms, over all its conditions; the limit is {MOST_ARMS:,}."
+        )
 
     points = [{k: v} for k in of_game for v in of_game[k]] if singly else _grid(of_game)
     conditions: dict[str, list[Arm]] = {}
@@ -129,11 +148,13 @@ def read_study(path: Path, changes: Layer, most_seeds: int | None = None) -> Stu
         for (name, own), values in itertools.product(named.items(), _grid(of_arms)):
             label = f"{name} {_in_words(values)}".strip()
             layer = merge(given, own, as_layer(values), as_layer(point))
-            arms.append(Arm(_in_words(point), label, _checked(layer, label)))
+            settings = _checked(layer, label)
+            stated = sorted(dict(flatten(layer)).keys() & fixed_settings(settings).keys())
+            arms.append(Arm(_in_words(point), label, settings, stated))
         _require_one_game(arms)
         _require_opponents(arms, design.opponents_in(arms[0].settings.game))
     study = Study(path.stem, design, conditions, {_in_words(point): point for point in points})
-    if len({arm.folder(0).lower() for arm in study.arms}) * len(design.seeds) < count:
+    if len({arm.folder(0).lower() for arm in study.arms}) < count:
         raise InputError("Two arms' names differ only in letter case or punctuation. Rename one.")
     return study
 
@@ -167,6 +188,7 @@ def _checked(layer: Layer, arm: str) -> Settings:
     try:
         settings = new_settings(layer)
         Blueprint(settings)
+        require_unseen("It", settings, settings.game)
         if settings.runners or settings.shards:
             raise InputError("A study spreads whole runs over the CPUs, with no runners or shards.")
     except InputError as error:

@@ -12,7 +12,7 @@ from dmfg_rllib.errors import InputError
 from dmfg_rllib.games.spec import Contest
 from dmfg_rllib.runs.storage import Folder
 
-FORMAT = 1
+FORMAT = 2
 INDEX, RESULTS = "study.json", "results"
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -47,6 +47,9 @@ class Condition(BaseModel):
     contest: Contest
     settings: dict[str, dict[str, Any]]  # by arm
     opponents: list[str]
+    # Format 1 has neither of these.
+    stated: dict[str, list[str]] = {}  # by arm, the settings that the file gave
+    sources: dict[str, dict[str, str | None]] = {}  # by arm and opponent
     inspections: list[Entry] = []
     meetings: list[Entry] = []
     replay: Entry | None = None

@@ -1,11 +1,10 @@
 """From a study to its work: the runs to train, and the results to get from them."""
 
-import hashlib
 import itertools
-import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple, TypeVar
 
 import torch
 
@@ -20,15 +19,27 @@ from dmfg_rllib.runs.settings import LIMITS, Settings
 from dmfg_rllib.runs.storage import Folder
 from dmfg_rllib.studies import measuring
 from dmfg_rllib.studies.measuring import Player
-from dmfg_rllib.studies.plan import Arm, Study
+from dmfg_rllib.studies.plan import MOST_RUNS_AND_MATCHES, Arm, Study
 from dmfg_rllib.studies.record import Condition, Entry, Index
+from dmfg_rllib.studies.sources import Origin, digest_of
+
+Seated = TypeVar("Seated")
 
 
 @dataclass(frozen=True)
 class Training:
-    label: str
-    settings: Settings
+    arm: Arm
+    seed: int
     folder: Folder
+    origin: Origin
+
+    @property
+    def label(self) -> str:
+        return f"{self.arm.label}, seed {self.seed}"
+
+    @property
+    def settings(self) -> Settings:
+        return self.arm.seeded(self.seed)
 
     def is_finished(self) -> bool:
         """It refuses a folder that holds another run than the one that is asked for."""
@@ -45,54 +56,99 @@ class Training:
         return finished
 
 
+class _Entrant(NamedTuple):
+    player: Player
+    origin: Origin
+    identity: str  # all that its play depends on, but for the seed
+
+
 @dataclass(frozen=True)
 class Measurement:
     file: str
-    runs: list[str]  # the folders that it needs
-    contents: Callable[[], bytes]
+    entrants: Sequence[_Entrant]
+    work: Callable[..., bytes]
+    game: GameSettings
+    arguments: tuple[int, ...]
+
+    @property
+    def runs(self) -> list[str]:
+        """The folders that it needs."""
+        return [str(each.player.run) for each in self.entrants if each.player.run]
 
     def make(self, results: Folder) -> None:
         torch.set_num_threads(1)  # the products are too small to divide
-        results.write(self.file, self.contents())
+        for each in self.entrants:
+            each.origin.require_current()
+        players = [each.player for each in self.entrants]
+        results.write(self.file, self.work(self.game, players, *self.arguments))
 
 
 class Schedule:
     def __init__(self, study: Study, locate: Callable[[Arm, int], Folder]) -> None:
-        self._design = design = study.design
+        _require_size(study)
+        self._study, self._locate, design = study, locate, study.design
         self.trainings: dict[str, Training] = {}
         self.measurements: dict[str, Measurement] = {}
-        self.index = Index(title=study.title, seeds=design.seeds, games=design.games, conditions=[])
+        seeds = [*design.seeds, *study.kept_seeds]
+        self.index = Index(title=study.title, seeds=seeds, games=design.games, conditions=[])
         for name, arms in study.conditions.items():
-            game = arms[0].settings.game.for_matches(
-                min(arm.settings.games_at_once for arm in arms)
+            self._add_condition(name, arms)
+
+    def _add_condition(self, name: str, arms: list[Arm]) -> None:
+        game = arms[0].settings.game.for_matches(min(arm.settings.games_at_once for arm in arms))
+        sources = self._study.opponent_sources.get(name, {})
+        condition = Condition(
+            name=name,
+            varied=self._study.varied[name],
+            game=game.label,
+            contest=game.spec.contest,
+            settings={arm.name: arm.settings.as_data() for arm in arms},
+            opponents=self._study.design.opponents_in(game),
+            stated={arm.name: arm.stated for arm in arms},
+            sources={arm.name: arm.sources for arm in arms} | sources,
+        )
+        self.index.conditions.append(condition)
+        played, opponents = game.model_dump(mode="json"), []
+        for opponent in condition.opponents:
+            origin = Origin(sources.get(opponent, {}), arms[0].settings, opponent)
+            identity = digest_of([played, opponent, origin.digests, arms[0].sources])
+            opponents.append(_Entrant(Player(opponent, None), origin, identity))
+        origins = [Origin(arm.sources, arm.settings) for arm in arms]
+        identities = [
+            digest_of(
+                [
+                    played,
+                    arm.name,
+                    arm.sources,
+                    fixed_settings(arm.seeded(0)),
+                    _limits(arm.settings),
+                ]
             )
-            condition = Condition(
-                name=name,
-                varied=study.varied[name],
-                game=game.label,
-                contest=game.spec.contest,
-                settings={arm.name: arm.settings.as_data() for arm in arms},
-                opponents=design.opponents_in(game),
-            )
-            self.index.conditions.append(condition)
-            for seed in design.seeds:
-                runs = []
-                for arm in arms:
-                    folder = locate(arm, seed)
-                    label = ", ".join(filter(None, (arm.name, name, f"seed {seed}")))
-                    self.trainings[str(folder)] = Training(label, arm.seeded(seed), folder)
-                    runs.append(Player(arm.name, folder))
-                self._add_execution(condition, game, runs, seed)
+            for arm in arms
+        ]
+        for seed in self.index.seeds:
+            runs = []
+            for arm, origin, identity in zip(arms, origins, identities, strict=True):
+                folder = self._locate(arm, seed)
+                self.trainings[str(folder)] = Training(arm, seed, folder, origin)
+                runs.append(_Entrant(Player(arm.name, folder), origin, identity))
+            self._add_execution(condition, game, runs, opponents, seed)
 
     def _add_execution(
-        self, condition: Condition, game: GameSettings, runs: list[Player], seed: int
+        self,
+        condition: Condition,
+        game: GameSettings,
+        runs: list[_Entrant],
+        opponents: list[_Entrant],
+        seed: int,
     ) -> None:
         add = partial(self._add, game, seed)
-        condition.inspections += [add(measuring.inspect, ".json", [run]) for run in runs]
-        opponents = [Player(name, None) for name in condition.opponents]
+        # Where players do not meet, an opponent is a run, and is measured as the arms are.
+        alone = [*runs, *opponents] if condition.contest == "none" else runs
+        condition.inspections.extend(add(measuring.inspect, ".json", [each]) for each in alone)
         tables = list(_tables(condition.contest, runs, opponents))
-        games = self._design.games
-        condition.meetings += [add(measuring.meet, ".json", table, games) for table in tables]
+        games = self.index.games
+        condition.meetings.extend(add(measuring.meet, ".json", table, games) for table in tables)
         if condition.replay is None and can_film(game):
             condition.replay = add(measuring.film, ".gif", tables[0] if tables else runs[:1])
 
@@ -102,19 +158,26 @@ class Schedule:
         seed: int,
         work: Callable[..., bytes],
         suffix: str,
-        players: list[Player],
+        entrants: list[_Entrant],
         *more: int,
     ) -> Entry:
         """A result is named for all that it depends on, so one that exists is current."""
-        runs = [str(player.run) for player in players if player.run]
-        settings = [self.trainings[run].settings for run in runs]
-        names = [player.name for player in players]
-        inputs: list = [game.model_dump(mode="json"), seed, names, more]
-        inputs += [(fixed_settings(each), _limits(each)) for each in settings]
-        digest = hashlib.sha256(json.dumps(inputs, sort_keys=True, default=str).encode())
-        file = f"{work.__name__}-{digest.hexdigest()[:20]}{suffix}"
-        self.measurements[file] = Measurement(file, runs, partial(work, game, players, seed, *more))
-        return Entry(seed=seed, players=names, file=file)
+        digest = digest_of([[each.identity for each in entrants], seed, more])
+        file = f"{work.__name__}-{digest}{suffix}"
+        self.measurements[file] = Measurement(file, entrants, work, game, (seed, *more))
+        return Entry(seed=seed, players=[each.player.name for each in entrants], file=file)
+
+
+def _require_size(study: Study) -> None:
+    count = 0
+    for arms in study.conditions.values():
+        game, names = arms[0].settings.game, [arm.name for arm in arms]
+        tables = _tables(game.spec.contest, names, study.design.opponents_in(game))
+        count += (len(arms) + sum(1 for _ in tables)) * len(study.design.seeds)
+    if count > MOST_RUNS_AND_MATCHES:
+        raise InputError(
+            f"The study has {count:,} runs and matches; the limit is {MOST_RUNS_AND_MATCHES:,}."
+        )
 
 
 def _limits(settings: Settings) -> list[float | None]:
@@ -122,8 +185,8 @@ def _limits(settings: Settings) -> list[float | None]:
 
 
 def _tables(
-    contest: Contest, runs: list[Player], opponents: list[Player]
-) -> Iterator[list[Player]]:
+    contest: Contest, runs: list[Seated], opponents: list[Seated]
+) -> Iterator[list[Seated]]:
     """Who plays together. Runs meet only runs of their own seed, so seeds stay independent."""
     if contest == "teams":
         yield from map(list, itertools.combinations(runs, 2))

@@ -42,6 +42,8 @@ def test_game_settings_make_conditions_and_other_settings_make_arms(write_study)
         ({"algos": ["il"], "opponents": ["scriptd"]}, "scripted"),
         ({"algos": ["il"], "vary": {"seed": [1, 2]}}, "study.seeds"),
         ({"algos": ["il"], "seeds": 90_000, "vary": {"learning.lr": [1, 2]}}, "the limit is"),
+        ({"arms": {str(n): {} for n in range(100)}, "seeds": 20}, "103,000 runs and matches"),
+        ({"algos": ["il"], "vary": {"game.max_steps": list(range(1, 1002))}}, "1,001 arms"),
     ],
 )
 def test_refusals_leave_no_folder(design, message, write_study, tmp_path):
