@@ -6,8 +6,6 @@ An option's gain is its score less that of its vehicle accepting nothing. `uses`
 each vehicle and each request.
 """
 
-from concurrent.futures import ThreadPoolExecutor
-
 import highspy
 import numpy as np
 from scipy.sparse import csc_array
@@ -39,13 +37,6 @@ def match(options: Options, scores: np.ndarray, gap: float) -> np.ndarray:
 
 
 def best_packing(gain: np.ndarray, uses: csc_array, gap: float) -> np.ndarray:
-    # HiGHS fixes its thread count at its first use on a thread, and then fails on any other count.
-    # On a thread of our own, neither we nor the caller's other uses of it can fail the other.
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(_pack, gain, uses, gap).result()
-
-
-def _pack(gain: np.ndarray, uses: csc_array, gap: float) -> np.ndarray:
     """Solve the program in up to three steps, each far cheaper than the one after it."""
     # The relaxation's optimum bounds the program's, and is most often whole already.
     relaxed, reduced_gain = _solve(gain, uses)
@@ -100,7 +91,12 @@ def _solve(
     )
     if start is not None:
         highs.setSolution(columns, np.arange(columns, dtype=np.int32), start.astype(float))
-    highs.run()
+    # HiGHS keeps the thread count of its first use, and fails on any other until it is reset.
+    highs.resetGlobalScheduler(True)
+    try:
+        highs.run()
+    finally:
+        highs.resetGlobalScheduler(True)
     if (status := highs.getModelStatus()) != highspy.HighsModelStatus.kOptimal:
         raise TrainingError(f"HiGHS could not match a batch: {highs.modelStatusToString(status)}.")
     solution = highs.getSolution()
