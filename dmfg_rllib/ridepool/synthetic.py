@@ -1,7 +1,7 @@
 """A small invented city with rush hours, for use without any data."""
 
 from datetime import date, timedelta
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -14,6 +14,7 @@ REQUESTS_A_DAY = 40_000
 DAYS = [date(2000, 1, 3) + timedelta(days=offset) for offset in range(5)]
 
 
+@cache
 def synthetic_city() -> City:
     """A 20 x 20 grid with quick avenues. People ride to the centre at 08:00 and home at 18:00."""
     streets = _grid()
