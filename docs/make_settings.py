@@ -24,6 +24,9 @@ learning.lr: 1e-3     # a top-level key may be dotted
 
 Options such as `--seed` override `--set`, which overrides the file. Under those lie a game's own
 defaults, and then the defaults below. A run's `config.yaml` has every value that it used.
+
+A file may have 32 MiB, 50 levels and 2 million values, with its aliases written out. A whole number
+with no upper limit below may be at most 10^15.
 """
 
 SECTIONS = {

@@ -14,6 +14,7 @@ from dmfg_rllib.learning.population import Population
 from dmfg_rllib.learning.settings import LearningSettings
 from dmfg_rllib.runs.checkpoint import Checkpoint
 from dmfg_rllib.runs.layers import Layer, flatten, merge
+from dmfg_rllib.runs.lineage import require_unseen
 from dmfg_rllib.runs.loading import load_population
 from dmfg_rllib.runs.settings import game_settings
 from dmfg_rllib.runs.storage import Folder
@@ -80,6 +81,7 @@ def run_as_contender(
             f"The run {name} ({checkpoint.settings.game.label}) cannot play this game "
             f"({game.label}): {difference}."
         )
+    require_unseen(f"The run {name}", checkpoint.settings, game)
     return replace(
         Contender.of(name, load_population(checkpoint, noise)), trained_on=checkpoint.settings.game
     )

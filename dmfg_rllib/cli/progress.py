@@ -40,9 +40,8 @@ class TrainingProgress:
             )
             return
         done = progress.share_of(settings)
-        left = (
-            timedelta(seconds=round(progress.train_seconds * max(1 / done - 1, 0))) if done else "?"
-        )
+        seconds = progress.train_seconds * max(1 / done - 1, 0) if done else math.inf
+        left = timedelta(seconds=round(seconds)) if seconds < timedelta.max.total_seconds() else "?"
         reward = result["env_runners"]["episode_return_mean"] / len(algorithm.blueprint.spec.agents)
         line = (
             f"{progress.games:,} games | reward {'?' if math.isnan(reward) else f'{reward:.2f}'} | "

@@ -13,7 +13,7 @@ from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.population import Population
 from dmfg_rllib.rllib import cluster
 from dmfg_rllib.rllib.config import MeanFieldConfig
-from dmfg_rllib.rllib.evaluation import evaluation_results
+from dmfg_rllib.rllib.evaluation import evaluation_game, evaluation_results
 from dmfg_rllib.rllib.modules import PolicyModule
 from dmfg_rllib.rllib.persistence import Persistent
 from dmfg_rllib.rllib.results import Tally
@@ -56,7 +56,8 @@ class MeanFieldAlgorithm(Persistent):
         self.should_pause: Callable[[], bool] = lambda: False
         self._tally = Tally(blueprint.spec, config.metrics_num_episodes_for_smoothing)
         self._opponents = [
-            find_contender(each, settings.game) for each in settings.evaluation.opponents
+            find_contender(each, evaluation_game(settings))
+            for each in settings.evaluation.opponents
         ]
 
         if actors := settings.runners + settings.shards:

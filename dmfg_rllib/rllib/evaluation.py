@@ -1,20 +1,35 @@
 """What `Algorithm.evaluate()` returns."""
 
+import logging
 from typing import Any
 
 from dmfg_rllib.analysis import matches
 from dmfg_rllib.analysis.execution import judge
 from dmfg_rllib.analysis.players import Contender
 from dmfg_rllib.analysis.scoring import scores
+from dmfg_rllib.games.recorded import for_validation
+from dmfg_rllib.games.settings import GameSettings
 from dmfg_rllib.rllib.results import game_results
+from dmfg_rllib.runs.lineage import require_unseen
 from dmfg_rllib.runs.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+
+def evaluation_game(settings: Settings) -> GameSettings:
+    """Data for validation if the game has any, so that no choice rests on its test data."""
+    return for_validation(settings.game) or settings.game
 
 
 def evaluation_results(
     settings: Settings, me: Contender, opponents: list[Contender]
 ) -> dict[str, Any]:
-    game = settings.game.for_matches(settings.games_at_once)
+    if settings.evaluation.every and not for_validation(settings.game):
+        logger.warning("This run has no data set aside for validation, so it gets no scores.")
+        return {}
+    game = evaluation_game(settings).for_matches(settings.games_at_once)
     games, seed = settings.evaluation.games, settings.seed
+    require_unseen("This run", settings, game)
     result = judge(game, me, seed)
     if game.spec.contest != "none":
         own = matches.play(game, [me], games, seed)
@@ -24,4 +39,9 @@ def evaluation_results(
         result["reward"] = float(own.returns.mean())
         if opponents:
             result |= scores(matches.compare(game, [me, *opponents], games, seed))
+    elif opponents:
+        result["opponents"] = {
+            each.name: judge(game.as_played_by(each.trained_on or game), each, seed)
+            for each in opponents
+        }
     return result

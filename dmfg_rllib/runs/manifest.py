@@ -3,9 +3,9 @@
 import json
 import math
 import zlib
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, BeforeValidator, TypeAdapter, ValidationError
 
 from dmfg_rllib import __version__
 from dmfg_rllib.errors import InputError
@@ -13,6 +13,7 @@ from dmfg_rllib.games.spec import GameSpec
 from dmfg_rllib.runs.parts import DamagedError, Part, damaged
 from dmfg_rllib.runs.settings import Settings
 from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.runs.stored_counts import capped
 
 FORMAT = 2
 MANIFEST = "checkpoint.json"
@@ -49,7 +50,7 @@ class Manifest(BaseModel):
     format: int = FORMAT
     written_by: str = __version__
     progress: Progress
-    settings: Settings
+    settings: Annotated[Settings, BeforeValidator(capped)]
     spec: GameSpec
     parts: list[Part]
 

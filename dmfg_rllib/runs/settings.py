@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, SerializeAsAny
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.games import catalogue
 from dmfg_rllib.games.neighbourhood import AgentName, MeanFieldSettings
+from dmfg_rllib.games.recorded import holding_out
 from dmfg_rllib.games.settings import GameSettings
 from dmfg_rllib.learning.plan import AgentSettings
 from dmfg_rllib.learning.settings import AlgorithmName, LearningSettings
@@ -14,7 +15,7 @@ from dmfg_rllib.runs.agent_entries import in_order_written, settle, with_named_a
 from dmfg_rllib.runs.defaults import defaults_for
 from dmfg_rllib.runs.layers import Layer, as_layer, flatten, merge
 from dmfg_rllib.section import AnyCase, Code, Section
-from dmfg_rllib.validation import validate
+from dmfg_rllib.validation import MOST_COUNT, validate
 
 # A run stops at whichever of these it reaches first.
 LIMITS = ("games", "agent_steps", "minutes")
@@ -63,7 +64,7 @@ class Settings(Section):
     """Stop after this many games. With no limit at all, `dmfg train` plays 2,000 of a grid game."""
     agent_steps: int | None = Field(None, ge=1)
     """Stop after the round in which the learners have taken this many steps in all."""
-    minutes: float | None = Field(None, gt=0)
+    minutes: float | None = Field(None, gt=0, le=MOST_COUNT)
     """Stop after this much training time."""
     games_at_once: int = Field(32, ge=1, le=65_536)
     """Games that each runner plays side by side. With `auto`, or unset, fewer in a crowd."""
@@ -122,6 +123,8 @@ def resolve(*layers: Layer) -> Settings:
             del section[key]
     unresolved = validate(Settings, {"game": {}} | given)
     game, learning = unresolved.game.settled(), given.get("learning", {})
+    if unresolved.evaluation.every:
+        game = holding_out(game)
     defaults = defaults_for(game, unresolved.algo, learning)
     if unresolved.preset == "paper":
         defaults.pop("practice", None)
