@@ -12,6 +12,8 @@ import numpy as np
 import pytest
 
 from dmfg_rllib.cli.main import main
+from dmfg_rllib.learning.design import unused_settings
+from dmfg_rllib.learning.settings import LearningSettings
 from dmfg_rllib.runs.checkpoint import Checkpoint
 
 DMFG = [sys.executable, "-m", "dmfg_rllib"]
@@ -62,10 +64,16 @@ def dmfg(*words):
     return Answer(ended.value.code, out.getvalue(), err.getvalue())
 
 
+def used_by(algo, settings):
+    """Without the dotted `learning.` settings that the algorithm would refuse."""
+    unused = unused_settings(algo, LearningSettings())
+    return {k: value for k, value in settings.items() if k.removeprefix("learning.") not in unused}
+
+
 def small_config(algo="dmfg-ql", **settings):
     from dmfg_rllib.rllib.algorithms import CONFIGS
 
-    return CONFIGS[algo]().environment("battle").settings(SMALL, **settings)
+    return CONFIGS[algo]().environment("battle").settings(used_by(algo, SMALL), **settings)
 
 
 def summary(run):

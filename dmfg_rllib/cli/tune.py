@@ -1,5 +1,6 @@
 """`dmfg tune`."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -29,7 +30,7 @@ def tune(
     lines = [
         f"The best trial has {search.tune.metric} {score:.4g}, with:",
         *(f"  {key}: {value}" for key, value in chosen.items()),
-        f"Train with it:  dmfg train {out.rstrip('/')}/{BEST}",
+        f"Train with it:  dmfg train {shlex.quote(str(Folder.at(out) / BEST))}",
         f"Compare trials: {tensorboard_command(out)}",
     ]
     print("\n".join(lines), file=sys.stderr)

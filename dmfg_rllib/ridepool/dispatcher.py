@@ -87,4 +87,5 @@ def _values(stack: Stack, view: View, rows: np.ndarray, sizes: np.ndarray) -> np
     last_mean = mean_of(view.counts, design.blocks).numpy().take(view.options.vehicle[rows], axis=0)
     mean_field = policy.mean_field(states, torch.from_numpy(last_mean).to(stack.device))
     values = on_host(policy.networks["q_network"](states, policy.as_input(mean_field)))[..., 0]
-    return values / design.learning.reward_scale
+    offset, unit = (each[:, 0].repeat(sizes) for each in stack.reward_units)
+    return offset + unit * values

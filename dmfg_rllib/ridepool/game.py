@@ -13,10 +13,12 @@ from pydantic import Field, field_validator
 
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.games.batch import Games
+from dmfg_rllib.games.neighbourhood import MeanFieldSettings
 from dmfg_rllib.games.settings import GameSettings
 from dmfg_rllib.games.spaces import describe
 from dmfg_rllib.games.spec import GameSpec, Kind
 from dmfg_rllib.learning.population import Population
+from dmfg_rllib.learning.settings import LearningSettings
 from dmfg_rllib.learning.stack import Stack
 from dmfg_rllib.randomness import stream
 from dmfg_rllib.ridepool.city import files_of
@@ -35,7 +37,9 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_ALL_VALUES: dict[str, Any] = {"n_step": 1, "temperature": 0.02, "execution_noise": 0}
+# States are scaled already, and a vehicle has one action.
+_AS_GIVEN: dict[str, Any] = {"standardise_observations": False, "crowd_damping": False}
+_ALL_VALUES = _AS_GIVEN | {"n_step": 1, "temperature": 0.02, "execution_noise": 0}
 _OWN_VALUES: dict[str, Any] = {
     "gamma": 0.97,
     "reward_scale": 0.15,
@@ -151,7 +155,8 @@ class RidePoolGame(RidePoolSettings, GameSettings):
     def defaults(self, algo: str) -> dict[str, Any]:
         if algo == "co":
             fleet = {"policy": "fleet", "frozen": True}
-            return {"games_at_once": 1, "learning": {"hidden": [1]}, "agents": {"*": fleet}}
+            learning = _AS_GIVEN | {"hidden": [1], "reward_scale": 1.0}
+            return {"games_at_once": 1, "learning": learning, "agents": {"*": fleet}}
         if not self.train_days:
             raise InputError(
                 f"{algo} needs a day to train on, and the city has no full day besides the test "
@@ -167,6 +172,17 @@ class RidePoolGame(RidePoolSettings, GameSettings):
             "learning": _ALL_VALUES | values | {"gamma": gamma},
             "agents": {"*": {"policy": "fleet"}} if shared else {},
         }
+
+    def unused_settings(self, algos: set[str]) -> dict[str, str]:
+        of_actions = ("learning.double_q", "learning.crowd_damping")
+        unused = dict.fromkeys(of_actions, "vehicles are matched centrally, and choose no action")
+        for name in MeanFieldSettings.model_fields:
+            unused[f"mean_field.{name}"] = "game.nearby_districts sets ride-pool's mean field"
+        if "co" not in algos:
+            unused["game.price"] = "only co puts a price on driving"
+        if algos == {"co"}:
+            unused |= {f"learning.{n}": "co does not learn" for n in LearningSettings.model_fields}
+        return unused
 
     def default_length(self) -> dict[str, Any]:
         return {"games": 16}

@@ -47,6 +47,9 @@ class MeanFieldAlgorithm(Persistent):
         self.blueprint = blueprint = Blueprint(config.to_settings())
         self.settings = settings = blueprint.settings
         require_machine(blueprint)
+        # A trial's idle setting may serve another trial.
+        if not (self._restoring or internals.is_trial(self)):
+            config.require_effects(settings)
         self.config = config.describing(blueprint)
         self.callbacks = [cls() for cls in force_list(config.callbacks_class)]
         self.progress = Progress()
@@ -188,7 +191,7 @@ class MeanFieldAlgorithm(Persistent):
 
     def _setup_logdir(self) -> None:
         # Outside Tune, RLlib would leave an empty folder in ~/ray_results for every algorithm.
-        if self._storage:
+        if internals.is_trial(self):
             # Tune would move into the trial's folder, and so break relative paths in settings.
             with contextlib.chdir(Path.cwd()):
                 super()._setup_logdir()

@@ -128,7 +128,9 @@ class MeanFieldConfig(AlgorithmConfig):
             if name not in blank or (value is not blank[name] and value != blank[name])
         }
         self._refuse_unsupported(sorted(changed.keys() - _SUPPORTED), blank)
-        layers = [{"algo": self.algo}, *self.earlier_dmfg, as_layer(self.dmfg)]
+        searched = {key: value for key, value in self.dmfg.items() if "." in key}  # by Tune
+        given = {key: value for key, value in self.dmfg.items() if key not in searched}
+        layers = [{"algo": self.algo}, *self.earlier_dmfg, as_layer(given), as_layer(searched)]
         layers.append({"game": dict(self.env_config)})
         if self.env is not None:
             creator = internals.registered_env(self.env)

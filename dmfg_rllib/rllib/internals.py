@@ -55,6 +55,10 @@ def make_token() -> None:
         tokens.AuthenticationTokenLoader.instance().reset_cache()
 
 
+def is_trial(trainable: Any) -> bool:
+    return trainable._storage is not None
+
+
 def save_result(trainable: Any, checkpoint: Any) -> _TrainingResult:
     """What `Trainable.save` returns."""
     return _TrainingResult(checkpoint=checkpoint, metrics=dict(trainable._last_result or {}))

@@ -173,7 +173,7 @@ class Persistent(Algorithm):
         """The saved algorithm, without its limits, and with `changes` such as `shards=4`."""
         folder = _folder_of(path, filesystem)
         settings = continued_settings(
-            Checkpoint.open(folder), dict.fromkeys(LIMITS) | changes, trust, "pass trust=True"
+            Checkpoint.open(folder), [dict.fromkeys(LIMITS) | changes], trust, "pass trust=True"
         )
         return cls(cls.get_default_config().settings(settings.model_dump()), checkpoint=folder)
 

@@ -38,26 +38,26 @@ def _verdicts(layers: Sequence[Layer], run: Settings) -> Iterator[tuple[str, str
         blind = f"{run.algo} does not look at its neighbours"
         of_game |= {f"mean_field.{name}": blind for name, _ in run.mean_field}
     for layer in layers:
-        yield from _of_learning(layer, list(policies), "")
+        yield from _of_learning(layer, list(policies), "", of_game)
         for section in ("game", "mean_field"):
             for name in layer.get(section) or ():
                 yield f"{section}.{name}", of_game.get(f"{section}.{name}")
         for selector, entry in (layer.get("agents") or {}).items():
             if str(selector) in run.agents:
                 plans = [plan_of[spec.agents[seat]] for seat in select(spec, str(selector))]
-                yield from _of_learning(entry, plans, f"agents.{selector}.")
+                yield from _of_learning(entry, plans, f"agents.{selector}.", of_game)
                 if entry.get("frozen"):
                     _require_weights(plans)
 
 
 def _of_learning(
-    layer: Layer, plans: Sequence[PolicyPlan], prefix: str
+    layer: Layer, plans: Sequence[PolicyPlan], prefix: str, of_game: dict[str, str]
 ) -> Iterator[tuple[str, str | None]]:
     for algo, learning in dict.fromkeys((plan.algo, plan.learning) for plan in plans):
         unused = unused_settings(algo, learning)
         for name, value in (layer.get("learning") or {}).items():
             if value is not None and value is not False:  # those ask for nothing
-                yield f"{prefix}learning.{name}", unused.get(name)
+                yield f"{prefix}learning.{name}", of_game.get(f"learning.{name}", unused.get(name))
 
 
 def _require_weights(plans: Sequence[PolicyPlan]) -> None:

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.games.recorded import Recorded, for_validation
 from dmfg_rllib.runs.blueprint import Blueprint
+from dmfg_rllib.runs.effects import require_effects
 from dmfg_rllib.runs.layers import Layer, as_layer, flatten, merge
 from dmfg_rllib.runs.lineage import require_unseen
 from dmfg_rllib.runs.memory import driver_bytes, require_memory
@@ -124,6 +125,7 @@ def _check(search: Search) -> None:
         raise InputError(
             f"tune.space lists {listed:,} values; the limit is {_MOST_VALUES:,}. Give a range."
         )
+    trials = []
     for key, dimension in tune.space.items():
         if key in LIMITS or key.startswith(("evaluation", "checkpoint")):
             raise InputError(
@@ -139,7 +141,12 @@ def _check(search: Search) -> None:
         if (dimension.uniform or dimension.log_uniform) and isinstance(current.get(key), int):
             raise InputError(f"{key} is a whole number: search it with `integer` or a list.")
         for value in dimension.values:
-            _check_trial(search.settings({key: value}), f"A trial with {key} = {value}")
+            trials.append(search.settings({key: value}))
+            _check_trial(trials[-1], f"A trial with {key} = {value}")
+    searched = [
+        as_layer({key: value}) for key, each in tune.space.items() for value in each.values[:2]
+    ]
+    require_effects([search.given, *searched], trials)
 
 
 def _check_trial(settings: Settings, name: str) -> None:

@@ -6,6 +6,7 @@ from typing import NoReturn
 
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.runs.checkpoint import Checkpoint
+from dmfg_rllib.runs.effects import require_effects
 from dmfg_rllib.runs.layers import Layer, flatten
 from dmfg_rllib.runs.request import fixed_settings
 from dmfg_rllib.runs.settings import Settings
@@ -23,6 +24,8 @@ class Continuation:
     def __init__(self, planned: Study, out: Folder, say: Callable[[str], None]) -> None:
         self._planned, self._out, self._say, self._sources = planned, out, say, Sources()
         self._index = read(out, INDEX, Index) if INDEX in out.names() else None
+        if self._index is None:  # one that has begun goes on with whatever it holds
+            require_effects([planned.given], [arm.settings for arm in planned.arms])
         self._earlier = {each.name: each for each in self._index.conditions} if self._index else {}
         self._done = set((out / RESULTS).names())
         names = {(arm.condition, arm.name) for arm in planned.arms}

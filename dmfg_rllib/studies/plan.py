@@ -110,6 +110,7 @@ class Study:
     varied: dict[str, Layer]  # each condition's values, by dotted setting
     opponent_sources: dict[str, dict[str, Digests]] = field(default_factory=dict)  # by condition
     kept_seeds: list[int] = field(default_factory=list)  # begun earlier, and not trained now
+    given: Layer = field(default_factory=dict)  # the settings that the file gives to any arm
 
     @property
     def arms(self) -> list[Arm]:
@@ -118,10 +119,11 @@ class Study:
 
 def read_study(path: Path, changes: Layer, most_seeds: int | None = None) -> Study:
     """Every arm is checked now, and not in a task an hour from now."""
-    given = as_layer(read_yaml(path))
-    if "study" not in given:
+    of_file = as_layer(read_yaml(path))
+    if "study" not in of_file:
         raise InputError(f"{path} has no `study:` section to say what to compare.")
-    given = merge(given, changes)
+    given = merge(of_file, changes)
+    common = [{k: v for k, v in layer.items() if k != "study"} for layer in (of_file, changes)]
     design = validate(StudySettings, given.pop("study"), "study")
     if most_seeds:
         if most_seeds > MOST_RUNS_AND_MATCHES:
@@ -143,17 +145,20 @@ def read_study(path: Path, changes: Layer, most_seeds: int | None = None) -> Stu
 
     points = [{k: v} for k in of_game for v in of_game[k]] if singly else _grid(of_game)
     conditions: dict[str, list[Arm]] = {}
+    of_any_arm: Layer = {}
     for point in points:
         arms = conditions[_in_words(point)] = []
         for (name, own), values in itertools.product(named.items(), _grid(of_arms)):
             label = f"{name} {_in_words(values)}".strip()
-            layer = merge(given, own, as_layer(values), as_layer(point))
-            settings = _checked(layer, label)
+            layers = [*common, own, as_layer(values), as_layer(point)]
+            settings, layer = _checked(layers, label), merge(*layers)
             stated = sorted(dict(flatten(layer)).keys() & fixed_settings(settings).keys())
             arms.append(Arm(_in_words(point), label, settings, stated))
+            of_any_arm = merge(of_any_arm, layer)
         _require_one_game(arms)
         _require_opponents(arms, design.opponents_in(arms[0].settings.game))
-    study = Study(path.stem, design, conditions, {_in_words(point): point for point in points})
+    varied = {_in_words(point): point for point in points}
+    study = Study(path.stem, design, conditions, varied, given=of_any_arm)
     if len({arm.folder(0).lower() for arm in study.arms}) < count:
         raise InputError("Two arms' names differ only in letter case or punctuation. Rename one.")
     return study
@@ -184,9 +189,9 @@ def _in_words(values: Layer) -> str:
     )
 
 
-def _checked(layer: Layer, arm: str) -> Settings:
+def _checked(layers: list[Layer], arm: str) -> Settings:
     try:
-        settings = new_settings(layer)
+        settings = new_settings(*layers)
         Blueprint(settings)
         require_unseen("It", settings, settings.game)
         if settings.runners or settings.shards:

@@ -28,6 +28,8 @@ learning:
   gamma: 0.95
   n_step: 1
   reward_scale: 1.0
+  standardise_observations: false
+  crowd_damping: false
   batch_size: 256
   lr: 0.001
   grad_clip: 10.0

@@ -18,9 +18,9 @@ def followers(algo, **learning):
         "batch_size": 64,
         "hidden": [32],
         "lr": 0.01,
-        "mean_field_lr": 0.01,
         "samples_per_step": 2,
     }
+    learning |= {"mean_field_lr": 0.01} if algo == "dmfg-ql" else {}
     settings = {"games": 500, "learning": learning, "evaluation.games": 50}
     result, evaluation = trained(algo, "toys:FollowTheLeaders", settings)
     assert evaluation["teams"]["leader"]["reward"] > 19.5

@@ -14,7 +14,11 @@ from dmfg_rllib.errors import InputError
 from dmfg_rllib.runs.blueprint import Blueprint
 from dmfg_rllib.runs.checkpoint import Checkpoint
 from dmfg_rllib.runs.layers import as_layer
+from dmfg_rllib.runs.search import read_search
 from dmfg_rllib.runs.settings import resolve
+from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.studies.continuation import Continuation
+from dmfg_rllib.studies.plan import read_study
 
 SMALL_GAME = {"game": {"name": "battle", "map_size": 12, "team_size": 3, "max_steps": 10}}
 
@@ -102,7 +106,10 @@ def test_an_option_keeps_the_files_other_limits(option, tmp_path):
         ("--set learning.network=toys:Cnn --set learning.hidden=[9]", "replaces those layers"),
         ("--set agents.red.algo=mfac --set agents.red.learning.n_step=2", "agents.red.learning"),
         ("--set agents.red.frozen=true", "'red_0' is frozen and has no weights_from"),
-        ("--set agents.red.policy=all --set agents.red.weights_from=RUN", "different policies"),
+        (
+            "--set game.team_size=3 --set agents.red.policy=all --set agents.red.weights_from=RUN",
+            "different policies",
+        ),
         ("--set agents.red.weights_from=RUN --set learning.mean_field_gain=3", "mean_field_gain"),
     ],
 )
@@ -111,6 +118,30 @@ def test_refusals(words, message, tiny_run, tmp_path):
     answer = dmfg("train", "battle", "--games", 1, "--out", tmp_path / "run", *words)
     assert (answer.status, message in answer.err) == (2, True), answer.err
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "section"),
+    [
+        ("study", "study: {algos: [il, mfq], vary: {learning.epochs: [1, 2]}}"),
+        ("tune", "tune: {space: {algo: [il, mfq], learning.epochs: [1, 2]}}"),
+    ],
+)
+def test_a_comparison_of_what_no_arm_uses_is_refused(command, section, tmp_path):
+    (file := tmp_path / "compare.yaml").write_text(f"game: battle\n{section}")
+    answer = dmfg(command, file, "--out", tmp_path / "out")
+    assert (answer.status, "learning.epochs would have no effect" in answer.err) == (2, True)
+
+
+def test_a_setting_may_be_idle_in_some_arms(tmp_path):
+    (file := tmp_path / "compare.yaml").write_text(
+        "game: battle\nlearning.epochs: 2\nstudy: {algos: [il, mfac]}"
+    )
+    assert (
+        len(Continuation(read_study(file, {}), Folder.at(tmp_path / "out"), print).study.arms) == 2
+    )
+    file.write_text("game: battle\nlearning.epochs: 2\ntune: {space: {algo: [il, mfac]}}")
+    assert read_search(file).settings({"algo": "il"}).learning.epochs == 2
 
 
 def test_python_is_held_to_the_same():
