@@ -144,11 +144,33 @@ class Dial(Toy):
         return self.prize * super().pay(agent, actions)
 
 
+class Gamble(Toy):
+    """Each step pays 50. From the third on, missing the cue ends the game."""
+
+    possible_agents = ("a_0",)
+
+    def __init__(self, longest):
+        self.longest = longest
+
+    def pay(self, agent, actions):
+        self.missed = actions[agent] != self.cue
+        return 50
+
+    def dies(self, agent):
+        return self.time == self.longest or (self.time >= 3 and self.missed)
+
+
 class Ferries(Toy):
     """80 travellers see the day, and choose a ferry that takes 10 + 80 x or 25 + 20 x minutes at a
     share x. At the equilibrium 35% take the first, and both take 38 minutes."""
 
     possible_agents = tuple(f"traveller_{n}" for n in range(80))
+
+    def __init__(self, terminates=False):
+        self.terminates = terminates
+
+    def dies(self, agent):
+        return self.terminates and self.time == self.steps
 
     def action_space(self, agent):
         return spaces.Discrete(2)

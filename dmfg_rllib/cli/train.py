@@ -46,8 +46,10 @@ def train(
     from dmfg_rllib.runs.yaml_input import is_yaml, read_assignments, read_yaml
 
     options = {"algo": algo, "seed": seed, "games": games, "minutes": minutes}
+    # Either of the two options gives the length, in place of both those of a file.
+    length = {} if games is None and minutes is None else {"games": None, "minutes": None}
     layers = [
-        as_layer(read_yaml(game) if is_yaml(game) else {"game": game}),
+        as_layer(read_yaml(game) if is_yaml(game) else {"game": game}) | length,
         *(read_assignments([each]) for each in assignments or []),
         {key: value for key, value in options.items() if value is not None},
     ]

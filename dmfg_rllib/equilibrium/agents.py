@@ -92,12 +92,13 @@ class FiniteSettings(OpenSettings):
             "gamma": self.game.discount,
             "standardise_observations": False,  # they are one-hot
             "crowd_damping": False,  # it slows games whose crowds are in states, not actions
-            "batch_size": 128,
+            "batch_size": 64,
+            "n_step": 8,
         }
         learning |= {
             "lr": 3e-3,
-            "temperature": 0.01,
-            "initial_temperature": 0.3,
+            "temperature": 0.03,
+            "initial_temperature": 0.6,
             "anneal_steps": 20_000,
         }
         return {"learning": learning | {"hidden": [32], "mean_field_hidden": [16]}}

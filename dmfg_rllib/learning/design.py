@@ -56,7 +56,7 @@ class Head:
     hidden: tuple[int, ...]
     custom: Code | None
     lr: float
-    output_gain: float = 1.0  # scales the first weights of a built-in network's last layer
+    starts_even: bool = False  # whether a new built-in network's outputs are all nearly equal
 
 
 @dataclass(frozen=True)
@@ -95,15 +95,15 @@ class Design:
         settings, actions, width = self.learning, self.kind.actions, sum(self.blocks)
         mean_size = 0 if self.source == "none" else width
         body = (settings.hidden, settings.network)
-        # Values in an agent's own units are near 0, and its first whims should not outlast them.
-        gain = 1.0 if settings.reward_scale else 0.05
+        # In an agent's own units, random first preferences would be several temperatures large.
+        even = settings.reward_scale is None
         if self.rule == "q-learning":
-            heads = {"q_network": Head(mean_size, actions, *body, settings.lr, gain)}
+            heads = {"q_network": Head(mean_size, actions, *body, settings.lr, even)}
         else:
             seen = mean_size * settings.actor_sees_mean_field
             heads = {
-                "actor": Head(seen, actions, *body, settings.actor_lr, gain),
-                "critic": Head(mean_size, 1, *body, settings.lr, gain),
+                "actor": Head(seen, actions, *body, settings.actor_lr, even),
+                "critic": Head(mean_size, 1, *body, settings.lr),
             }
         if self.source == "predicted":
             body = (settings.mean_field_hidden, settings.mean_field_network)

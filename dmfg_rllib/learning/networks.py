@@ -19,6 +19,9 @@ from dmfg_rllib.section import as_name, load_code
 # (observations, mean field) -> outputs. Stacked networks take `StackedRows`, single ones a tensor.
 Network = Callable[[Any, Tensor], Tensor]
 
+# Of the usual differences between a new network's outputs, what is left if it starts even.
+_FIRST_PREFERENCE = 0.05
+
 
 def mlp(weights: Mapping[str, Any], observations: Tensor, mean_field: Tensor) -> Tensor:
     """h = o Wo + m Wm + b, then ReLU layers. Weights are [..., inputs, outputs]."""
@@ -49,8 +52,10 @@ class Mlp(nn.Module):
             if layer:
                 self._add(f"weight_{layer}", sizes[layer], sizes[layer + 1], fan_in=sizes[layer])
             self._add(f"bias_{layer}", 1, sizes[layer + 1], fan_in=sizes[layer])
-        for last in list(self.parameters())[-2:]:
-            last.data *= head.output_gain
+        if head.starts_even:
+            # Not all near zero: what all outputs must learn should reach them through the layers.
+            for last in list(self.parameters())[-2:]:
+                last.data = last.data[:, :1].lerp(last.data, _FIRST_PREFERENCE)
 
     def _add(self, name: str, rows: int, columns: int, fan_in: int) -> None:
         weight = torch.empty(rows, columns).uniform_(-(fan_in**-0.5), fan_in**-0.5)

@@ -40,6 +40,7 @@ class Fragment:
     observations: Rows
     columns: dict[str, np.ndarray]
     crowding: np.ndarray | None = None  # `crowding_sums`, if the policies use them
+    return_lengths: np.ndarray | None = None  # likewise; [policies, agents that share each]
 
     @property
     def steps(self) -> int:
@@ -127,8 +128,13 @@ class Replay:
             self._make_pool(int(needed * min(16, 1.25 * self._capacity / kept.max())))
             old.copy_to(self._observations(slots))
 
-    def batch(self, members: np.ndarray, ages: np.ndarray) -> Batch:
-        """Samples by age [members, samples]: 0 is the newest step, `stored` - 1 the oldest."""
+    def batch(
+        self, members: np.ndarray, ages: np.ndarray, offsets: np.ndarray | float = 0
+    ) -> Batch:
+        """Samples by age [members, samples]: 0 is the newest step, `stored` - 1 the oldest.
+
+        `offsets` [members] are taken off each reward.
+        """
         settings, columns = self._design.learning, self._columns
         first, last, reward, discount = _follow(
             self._acted_rows,
@@ -137,6 +143,7 @@ class Replay:
             self._steps[members, None] - 1 - ages,
             columns["action"],
             columns["reward"],
+            offsets + np.zeros(len(members)),
             columns["terminal"],
             columns.get("waited"),
             self._design.target_steps,
@@ -214,6 +221,7 @@ def _follow(
     steps: np.ndarray,
     action: np.ndarray,
     reward: np.ndarray,
+    offsets: np.ndarray,
     terminal: np.ndarray,
     waited: np.ndarray | None,
     most_steps: int,
@@ -234,7 +242,7 @@ def _follow(
             slot, earned, weight = first[at, sample], 0.0, 1.0
             for taken in range(1, most_steps + 1):
                 slot = ring + (slot + 1) % capacity
-                earned += weight * reward[slot]
+                earned += weight * (reward[slot] - offsets[at])
                 weight *= gamma
                 if waited is not None:
                     weight *= gamma ** waited[slot]

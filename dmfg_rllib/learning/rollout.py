@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from dmfg_rllib.learning.forecast import Forecasts
 from dmfg_rllib.learning.ledger import MOST_ROWS, Ledger
 from dmfg_rllib.learning.population import Population, gather
 from dmfg_rllib.learning.replay import NO_ACTION, Fragment
+from dmfg_rllib.learning.reward_units import return_lengths
 from dmfg_rllib.learning.stack import Stack
 from dmfg_rllib.sparse import Rows
 
@@ -77,13 +79,13 @@ class Rollout:
         sums: Arrays = defaultdict(lambda: np.zeros(agents))
         lengths: list[int] = []
         course, counts, choices = [self._step], [self._counts], []
-        idle, game_steps = games.count - self.in_play, 0
+        idle, running = games.count - self.in_play, []
         for _ in range(steps):
             step = self._step
             choices.append(
                 self.population.choose(step, self._counts, step.acting, rng, explore=True)
             )
-            game_steps += games.count - idle
+            running.append(games.running)
             starting = min(new_games, idle)
             new_games, idle = new_games - starting, idle - starting
             seeds = rng.integers(SEED_LIMIT, size=starting) if starting else ()
@@ -97,7 +99,7 @@ class Rollout:
                 lengths += games.age[ended].tolist()
 
         # One step a round is enough for a curve, and costs little.
-        at = rng.integers(steps)
+        at = int(rng.integers(steps))
         for stack in self.population.stacks:
             self._forecasts.score(stack, course[at], counts[at], counts[at + 1], sums)
         acting = np.stack([step.acting for step in course[:-1]])
@@ -106,11 +108,15 @@ class Rollout:
         sums["surprisal"] -= np.log(np.where(acting, probabilities, 1)).sum(axis=(0, 1))
         actions, seen = np.where(acting, actions, NO_ACTION), np.stack(counts)
         fragments = self._cut(course, seen, actions, probabilities)
+        of_returns = cache(lambda: return_lengths(course[1:], np.stack(running), lengths))
         for at, fragment in fragments.items():
             if (group := self.population.stacks[at].group).design.learning.crowd_damping:
                 crowding = crowding_sums(group, actions, course[1:], seen[1:])
-                fragments[at] = replace(fragment, crowding=crowding)
-        return Round(fragments, dict(sums), game_steps, lengths, self.in_play)
+                fragment = replace(fragment, crowding=crowding)
+            if group.design.learning.reward_scale is None:
+                fragment = replace(fragment, return_lengths=of_returns()[group.seats])
+            fragments[at] = fragment
+        return Round(fragments, dict(sums), int(np.sum(running)), lengths, self.in_play)
 
     def _cut(
         self, course: list[Step], counts: np.ndarray, actions: np.ndarray, probabilities: np.ndarray

@@ -88,7 +88,9 @@ class Trainer:
         names = ("updates", "samples", *self._optimisers)
         sums = {name: np.zeros(len(self._steps)) for name in names}
         for members, ages in self._replayed_ages() if self._target else self._new_ages():
-            batch = self.replay.batch(members, ages)
+            batch = self.replay.batch(
+                members, ages, self.stack.reward_units.reward_offset[members, 0]
+            )
             self._credit[members] -= self._batch_size
             for _ in range(1 if self._target else self.settings.epochs):
                 for name, loss in self.update(members, batch).items():

@@ -36,6 +36,8 @@ class UnitTracker:
             )
         if self._rewards:
             self._rewards.add(policy, columns["reward"][acted + 1], columns["terminal"][acted + 1])
+            if fragment.return_lengths is not None:
+                self._rewards.add_lengths(fragment.return_lengths)
 
     def publish(self) -> None:
         """Apart from `add`, so that a save, which stores what has arrived, changes no weights."""

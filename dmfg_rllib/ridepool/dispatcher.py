@@ -87,5 +87,5 @@ def _values(stack: Stack, view: View, rows: np.ndarray, sizes: np.ndarray) -> np
     last_mean = mean_of(view.counts, design.blocks).numpy().take(view.options.vehicle[rows], axis=0)
     mean_field = policy.mean_field(states, torch.from_numpy(last_mean).to(stack.device))
     values = on_host(policy.networks["q_network"](states, policy.as_input(mean_field)))[..., 0]
-    offset, unit = (each[:, 0].repeat(sizes) for each in stack.reward_units)
-    return offset + unit * values
+    units = stack.reward_units
+    return units.value_offset[:, 0].repeat(sizes) + units.value_unit[:, 0].repeat(sizes) * values

@@ -11,7 +11,7 @@ from ray.tune import PlacementGroupFactory
 from dmfg_rllib.analysis.players import Contender, find_contender
 from dmfg_rllib.learning.design import Arrays
 from dmfg_rllib.learning.population import Population
-from dmfg_rllib.rllib import cluster
+from dmfg_rllib.rllib import cluster, internals
 from dmfg_rllib.rllib.config import MeanFieldConfig
 from dmfg_rllib.rllib.evaluation import evaluation_game, evaluation_results
 from dmfg_rllib.rllib.modules import PolicyModule

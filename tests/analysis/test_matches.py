@@ -1,7 +1,7 @@
 import imageio_ffmpeg
 import numpy as np
 import pytest
-from helpers import TINY, dmfg
+from helpers import SMALL, TINY, dmfg, sets, used_by
 from PIL import Image
 
 from dmfg_rllib.analysis.matches import compare, play, seating_for
@@ -107,7 +107,16 @@ def test_refusals(words, message, tiny_run):
 
 def test_runs_may_differ_in_algorithm_and_neighbourhood_but_not_in_agents(tiny_run, tmp_path):
     other = ["--algo", "mfac", "--set", "mean_field={nearest: 1, pooled: true}"]
-    dmfg("train", "battle", "--games", 1, "--out", tmp_path / "a", *TINY, *other)
+    dmfg(
+        "train",
+        "battle",
+        "--games",
+        1,
+        "--out",
+        tmp_path / "a",
+        *sets(used_by("mfac", SMALL)),
+        *other,
+    )
     assert dmfg("evaluate", tiny_run, tmp_path / "a", "--games", 2, "--json").json["games"] == 2
     dmfg(
         "train", "battle", "--games", 1, "--out", tmp_path / "b", *TINY, "--set", "game.team_size=2"

@@ -97,7 +97,6 @@ def test_options_beat_assignments_which_beat_the_file(tmp_path, monkeypatch):
         ("battle --set learning.hidden=[", "not valid YAML"),
         ("battle --set seed", "KEY=VALUE"),
         ("battle --games 0", "games"),
-        ("battle --games 1 --minutes 1", "not both"),
         ("battle --set game.map_size=800 --set learning.hidden=[1024]", "GiB of memory"),
         ("battle --set learning.replay_size=1000000000", "GiB of memory"),
         ("battle --set game.map_size=4000", "limit is 65,535"),

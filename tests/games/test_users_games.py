@@ -19,7 +19,6 @@ QUICK = sets(
         "learning.batch_size": 32,
         "learning.hidden": [16],
         "learning.lr": 0.01,
-        "learning.actor_lr": 0.01,
     }
 )
 

@@ -171,3 +171,15 @@ def test_step_sizes_fall_with_an_agents_own_steps():
     # Adam's first step moves each weight that has a gradient by the step size.
     moved = (trainer.stack.weights["q_network.bias_1"] - before).abs().amax(dim=(1, 2))
     assert moved.tolist() == pytest.approx([0.01 / (1 + 60 / 20)] * 3, rel=1e-3)
+
+
+def test_a_shared_actor_takes_each_step_once_in_batches_that_mix_its_agents(monkeypatch):
+    trainer, play = setting("mfac", agents={"red": {"policy": "red"}}, learning={"batch_size": 10})
+    fragment, batches = play(), []
+    acted = fragment.columns["action"] != NO_ACTION
+    fragment.columns["probability"][acted] = np.arange(180)  # 60 steps of each agent in turn
+    monkeypatch.setattr(trainer, "update", lambda _, batch: batches.append(batch.probability) or {})
+    trainer.store(fragment)
+    trainer.learn()
+    assert sorted(torch.cat(batches, 1)[0].tolist()) == list(range(180))
+    assert all(len((batch // 60).unique()) == 3 for batch in batches)

@@ -77,11 +77,44 @@ def test_values_on_paper(rewards, ended, offset, unit):
     moments, units = RewardMoments(1, gamma=0.5), RewardUnits.scaling_by(1, 1)
     moments.add(np.zeros(4, int), np.array(rewards), np.array(ended, bool))
     moments.write_to(units)
-    assert np.ravel(units).tolist() == pytest.approx([offset, unit])
+    assert np.ravel(units).tolist() == pytest.approx([0, offset, unit])
+
+
+@pytest.mark.parametrize(
+    ("game", "settings", "agent", "is_fixed"),
+    [
+        ("toys:LastStand", {}, "red_0", True),
+        ("toys:Motley", {}, "2", False),  # it dies while the others play on
+        ("toys:Toy", {}, "a_0", False),  # a step limit ends no return
+        ("toys:Gamble", {"longest": 3}, "a_0", True),
+        ("toys:Gamble", {"longest": 4}, "a_0", False),
+    ],
+)
+def test_the_mean_reward_is_taken_off_only_if_no_return_can_be_shorter(
+    game, settings, agent, is_fixed
+):
+    algo = CONFIGS["il"]().environment(game, env_config=settings).build_algo()
+    algo.train()
+    units = algo.get_weights()[agent]
+    assert (units["reward_offset"] > 0, units["value_offset"] > 0) == (is_fixed, not is_fixed)
+    algo.stop()
+
+
+@pytest.mark.parametrize("algo", ["dmfg-ql", "dmfg-ac"])
+def test_agents_stay_for_a_reward_that_never_varies(algo):
+    config = CONFIGS[algo]().environment("toys:Gamble", env_config={"longest": 8})
+    algorithm = config.settings(agent_steps=20_000).build_algo()
+    while not algorithm.train()["done"]:
+        pass
+    assert algorithm.evaluate()["reward"] > 0.95 * 8 * 50
+    algorithm.stop()
 
 
 def test_converted_rewards_have_the_same_values():
-    units, discount = RewardUnits(np.array([[-30.0]]), np.array([[4.0]])), np.array([[0.5, 0]])
+    units, discount = (
+        RewardUnits(None, np.array([[-30.0]]), np.array([[4.0]])),
+        np.array([[0.5, 0]]),
+    )
     first, last = units.convert(FIRST, np.array([[2.0, 6.0]]), discount)[0]
     assert -30 + 4 * (first + 0.5 * last) == pytest.approx(2 + 0.5 * 6)
 

@@ -27,7 +27,7 @@ pytestmark = pytest.mark.skipif(
 
 @pytest.fixture(scope="module")
 def imported(tmp_path_factory):
-    files = [*sorted((DATA / "tlc").iterdir()), DATA / f"manhattan/trips/{TEST_DAY}.parquet"]
+    files = [*sorted((DATA / "tlc").glob("*_20*")), DATA / f"manhattan/trips/{TEST_DAY}.parquet"]
     streets = {name: DATA / f"manhattan/{name}.csv" for name in ("nodes", "edges", "zones")}
     out = tmp_path_factory.mktemp("real") / "city"
     return files, import_city(Sources(files, **streets), out), read_city(out)

@@ -182,7 +182,9 @@ def test_overrides_by_type_and_by_module():
 
 
 def test_a_users_network_trains_and_loads_only_when_passed_or_trusted(build, tmp_path):
-    algo = build(small_config().training(network=toys.Cnn))
+    config = small_config().training(network=toys.Cnn)
+    del config.dmfg["learning"]["hidden"]
+    algo = build(config)
     assert moved_by_training(algo) == RED | BLUE
     module = algo.get_module("red_0")
     assert isinstance(module.q_network, toys.Cnn)

@@ -88,10 +88,16 @@ def test_a_number_in_a_file_and_in_a_dotted_key_select_one_agent():
 
 
 @pytest.mark.parametrize("option", [("--minutes", 30), ("--games", 10**6)])
-def test_an_option_keeps_the_files_other_limits(option, tmp_path):
+def test_an_option_keeps_the_files_agent_steps(option, tmp_path):
     (file := tmp_path / "run.yaml").write_text("game: battle\nagent_steps: 500")
     assert dmfg("train", file, *option, "--out", tmp_path / "run", *TINY).status == 0
     assert 500 <= summary(tmp_path / "run")["agent_steps"] < 1000
+
+
+@pytest.mark.parametrize("words", [("--games", 2), ("--set", "games=2")])
+def test_two_limits_in_one_command_both_hold(words, tmp_path):
+    assert dmfg("train", "battle", "--minutes", 30, *words, "--out", tmp_path, *TINY).status == 0
+    assert (summary(tmp_path)["games"], Checkpoint.open(tmp_path).settings.minutes) == (2, 30)
 
 
 @pytest.mark.parametrize(

@@ -192,10 +192,12 @@ def test_a_run_that_lends_weights_or_plays_counts_by_its_weights(write_study, ti
 
 
 def test_a_result_is_due_once_all_its_runs_are_trained(write_study, tmp_path):
-    schedule = plan(write_study({"algos": ["il", "mfq"], "seeds": 1, "opponents": []}), tmp_path)
+    schedule = plan(
+        write_study({"algos": ["il", "dmfg-ql"], "seeds": 1, "opponents": []}), tmp_path
+    )
     backlog = Backlog(schedule.trainings.values(), schedule.measurements.values())
-    il, mfq = backlog.ready
-    for trained, due in ((mfq, ["inspect"]), (il, ["film", "inspect", "meet"])):
+    il, dmfg_ql = backlog.ready
+    for trained, due in ((dmfg_ql, ["inspect"]), (il, ["film", "inspect", "meet"])):
         backlog.ready.clear()
         backlog.release(trained)
         assert sorted(each.file.partition("-")[0] for each in backlog.ready) == due

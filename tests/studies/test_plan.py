@@ -41,7 +41,7 @@ def test_game_settings_make_conditions_and_other_settings_make_arms(write_study)
         ({"arms": {"a": {"runners": 1}}}, "no runners or shards"),
         ({"algos": ["il"], "opponents": ["scriptd"]}, "scripted"),
         ({"algos": ["il"], "vary": {"seed": [1, 2]}}, "study.seeds"),
-        ({"algos": ["il"], "seeds": 90_000, "vary": {"learning.lr": [1, 2]}}, "the limit is"),
+        ({"algos": ["dmfg-ql"], "seeds": 90_000, "vary": {"learning.lr": [1, 2]}}, "the limit is"),
         ({"arms": {str(n): {} for n in range(100)}, "seeds": 20}, "103,000 runs and matches"),
         ({"algos": ["il"], "vary": {"game.max_steps": list(range(1, 1002))}}, "1,001 arms"),
     ],
