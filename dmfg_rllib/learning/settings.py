@@ -82,7 +82,7 @@ class LearningSettings(Section):
     matched: bool = False
     """MFQ: learn on the mean action that the agent acted on, m[t-1], and not on m[t]."""
 
-    temperature: float = Field(0.03, gt=0)
+    temperature: float = Field(0.02, gt=0)
     """Q-learning: the Boltzmann policy is proportional to exp(Q / temperature), with Q in
     scaled rewards."""
     initial_temperature: float | None = Field(None, gt=0)
