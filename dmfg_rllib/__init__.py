@@ -13,7 +13,7 @@ _HOMES = {
     "MFACConfig": "rllib.algorithms",
     "MFQConfig": "rllib.algorithms",
     "load_policy": "runs.loading",
-    "parallel_env": "games.parallel_env",
+    "parallel_env": "envs.parallel_env",
     "start_ray": "rllib.cluster",
 }
 
@@ -29,7 +29,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from dmfg_rllib.games.parallel_env import parallel_env
+    from dmfg_rllib.envs.parallel_env import parallel_env
     from dmfg_rllib.rllib.algorithms import (
         DMFGACConfig,
         DMFGQLConfig,

@@ -3,13 +3,13 @@
 import json
 from pathlib import Path
 
-from dmfg_rllib.games import catalogue
-from dmfg_rllib.games.neighbourhood import MeanFieldSettings
-from dmfg_rllib.learning.plan import AgentSettings
-from dmfg_rllib.learning.settings import LearningSettings
-from dmfg_rllib.runs.search import TuneSettings
-from dmfg_rllib.runs.settings import CheckpointSettings, EvaluationSettings, Settings
-from dmfg_rllib.studies.plan import StudySettings
+from dmfg_rllib.agents.assignment import AgentSettings
+from dmfg_rllib.agents.settings import LearningSettings
+from dmfg_rllib.config.settings import CheckpointSettings, EvaluationSettings, Settings
+from dmfg_rllib.envs import catalogue
+from dmfg_rllib.launch.search import TuneSettings
+from dmfg_rllib.mean_field.neighbourhood import MeanFieldSettings
+from dmfg_rllib.studies.definition import StudySettings
 
 INTRODUCTION = """# Settings
 

@@ -11,9 +11,9 @@ from unittest import mock
 import numpy as np
 import pytest
 
+from dmfg_rllib.agents.policy_spec import unused_settings
+from dmfg_rllib.agents.settings import LearningSettings
 from dmfg_rllib.cli.main import main
-from dmfg_rllib.learning.design import unused_settings
-from dmfg_rllib.learning.settings import LearningSettings
 from dmfg_rllib.runs.checkpoint import Checkpoint
 
 DMFG = [sys.executable, "-m", "dmfg_rllib"]

@@ -13,10 +13,10 @@ import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 
 from dmfg_rllib.cli.main import app
+from dmfg_rllib.config.layers import as_layer, merge
+from dmfg_rllib.config.yaml_input import read_assignments
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.runs.layers import as_layer, merge
 from dmfg_rllib.runs.request import new_settings
-from dmfg_rllib.runs.yaml_input import read_assignments
 
 ROOT = Path(__file__).parents[1]
 

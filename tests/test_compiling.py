@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from dmfg_rllib import compiling
+from dmfg_rllib.kernels import compiling
 
 ROOT = Path(__file__).parents[1]
 FILES = {
@@ -17,10 +17,12 @@ FILES = {
     "base.py": "BASE = 10",
     "deep/__init__.py": "",
     "deep/sizes.py": "from dmfg_rllib import base\nSIZE = 2 * base.BASE",
-    "callee.py": "from dmfg_rllib.compiling import kernel\n@kernel()\ndef one():\n    return 1",
+    "callee.py": (
+        "from dmfg_rllib.kernels.compiling import kernel\n@kernel()\ndef one():\n    return 1"
+    ),
     "caller.py": (
         "from dmfg_rllib.callee import one\n"
-        "from dmfg_rllib.compiling import kernel\n"
+        "from dmfg_rllib.kernels.compiling import kernel\n"
         "from dmfg_rllib.deep.sizes import (\n    SIZE,\n)\n"
         "@kernel(nogil=True)\ndef total():\n    return SIZE + one()"
     ),
@@ -33,7 +35,8 @@ PROGRAM = "from dmfg_rllib.caller import total; print(total(), len(total.stats.c
 def package(tmp_path):
     package = tmp_path / "site" / "dmfg_rllib"
     (package / "deep").mkdir(parents=True)
-    shutil.copy(compiling.__file__, package)
+    (package / "kernels").mkdir()
+    shutil.copy(compiling.__file__, package / "kernels")
     for name, text in FILES.items():
         (package / name).write_text(text)
     return package

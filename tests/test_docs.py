@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 from helpers import dmfg
 
-from dmfg_rllib.runs.blueprint import Blueprint
-from dmfg_rllib.runs.layers import as_layer, flatten
-from dmfg_rllib.runs.search import read_search
-from dmfg_rllib.runs.settings import resolve
-from dmfg_rllib.runs.yaml_input import read_yaml
-from dmfg_rllib.studies.plan import read_study
+from dmfg_rllib.config.layers import as_layer, flatten
+from dmfg_rllib.config.run_spec import RunSpec
+from dmfg_rllib.config.settings import resolve
+from dmfg_rllib.config.yaml_input import read_yaml
+from dmfg_rllib.launch.search import read_search
+from dmfg_rllib.studies.definition import read_study
 
 ROOT = Path(__file__).parents[1]
 
@@ -69,7 +69,7 @@ def test_the_ride_pool_example(capsys):
 
 def test_yaml_examples():
     Path("mixed.yaml").write_text(blocks("method.md", "yaml")[0])
-    assert len(Blueprint(resolve(as_layer(read_yaml("mixed.yaml")))).policies) == 36
+    assert len(RunSpec(resolve(as_layer(read_yaml("mixed.yaml")))).policies) == 36
     Path("study.yaml").write_text(blocks("studies.md", "yaml")[0])
     assert len(read_study(Path("study.yaml"), {}).arms) == 6
     Path("search.yaml").write_text(blocks("tuning.md", "yaml")[0])

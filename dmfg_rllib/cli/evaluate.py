@@ -31,9 +31,9 @@ def evaluate(
     """Play a run's frozen policies against opponents."""
     import torch
 
-    from dmfg_rllib.analysis.execution import execute
-    from dmfg_rllib.analysis.players import find_contender, open_match
-    from dmfg_rllib.runs.yaml_input import read_assignments
+    from dmfg_rllib.config.yaml_input import read_assignments
+    from dmfg_rllib.evaluation.execution import execute
+    from dmfg_rllib.evaluation.players import find_contender, open_match
 
     torch.set_num_threads(1)  # the products are too small to divide
     game, contenders = open_match(run, opponents or [], read_assignments(assignments or []), trust)

@@ -3,7 +3,7 @@
 import shlex
 from urllib.parse import parse_qsl, urlsplit
 
-from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.storage import Folder
 
 
 def tensorboard_command(out: str) -> str:

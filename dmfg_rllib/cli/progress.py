@@ -35,14 +35,14 @@ class TrainingProgress:
         if not result:
             self._console.print(
                 f"Training {settings.algo} on {settings.game.label}: "
-                f"{len(algorithm.blueprint.spec.agents):,} agents, "
-                f"{len(algorithm.blueprint.policies):,} policies"
+                f"{len(algorithm.run_spec.spec.agents):,} agents, "
+                f"{len(algorithm.run_spec.policies):,} policies"
             )
             return
         done = progress.share_of(settings)
         seconds = progress.train_seconds * max(1 / done - 1, 0) if done else math.inf
         left = timedelta(seconds=round(seconds)) if seconds < timedelta.max.total_seconds() else "?"
-        reward = result["env_runners"]["episode_return_mean"] / len(algorithm.blueprint.spec.agents)
+        reward = result["env_runners"]["episode_return_mean"] / len(algorithm.run_spec.spec.agents)
         line = (
             f"{progress.games:,} games | reward {'?' if math.isnan(reward) else f'{reward:.2f}'} | "
             f"{result['agent_steps_per_second']:,.0f} agent-steps/s | {left} left"

@@ -20,9 +20,9 @@ def replay(
     trust: Trust = False,
 ) -> None:
     """Film one game of a run."""
-    from dmfg_rllib.analysis.players import open_match
-    from dmfg_rllib.analysis.replay import FRAMES_PER_SECOND, film
-    from dmfg_rllib.runs.yaml_input import read_assignments
+    from dmfg_rllib.config.yaml_input import read_assignments
+    from dmfg_rllib.evaluation.film import FRAMES_PER_SECOND, film
+    from dmfg_rllib.evaluation.players import open_match
     from dmfg_rllib.video import write_video
 
     changes = read_assignments(assignments or [])

@@ -16,7 +16,7 @@ def report(
     trust: Trust = False,
 ) -> None:
     """Write one HTML page on a study or a run, with CSV tables and figures."""
-    from dmfg_rllib.runs.storage import Folder
+    from dmfg_rllib.storage import Folder
     from dmfg_rllib.studies.report import write_report
 
     source = Folder.at(folder)

@@ -43,7 +43,7 @@ def solve(
 ) -> None:
     """Find an equilibrium of a finite game, and report its exploitability."""
     from dmfg_rllib import equilibrium
-    from dmfg_rllib.runs.yaml_input import read_assignments
+    from dmfg_rllib.config.yaml_input import read_assignments
 
     if plot is not None:
         from dmfg_rllib.equilibrium.plot import check_destination, plot_convergence

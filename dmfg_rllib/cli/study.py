@@ -24,13 +24,13 @@ def study(
     assignments: Assignments = None,
 ) -> None:
     """Train algorithms x seeds x settings, and let the runs play each other."""
-    from dmfg_rllib.runs.storage import Folder
-    from dmfg_rllib.runs.yaml_input import read_assignments
-    from dmfg_rllib.studies.plan import read_study
+    from dmfg_rllib.config.yaml_input import read_assignments
+    from dmfg_rllib.storage import Folder
+    from dmfg_rllib.studies.definition import read_study
 
     planned = read_study(file, read_assignments(assignments or []), seeds)
 
-    from dmfg_rllib.rllib.studying import run_study
+    from dmfg_rllib.launch.studying import run_study
 
     run_study(planned, Folder.at(out))
     print(f"The study is complete. See it with:  dmfg report {shlex.quote(out)}", file=sys.stderr)

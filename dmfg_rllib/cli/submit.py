@@ -26,8 +26,8 @@ def submit(
     ] = None,
 ) -> None:
     """Run a command on a Ray cluster, show its log, and exit with its status."""
-    from dmfg_rllib.rllib.jobs import Job, LostContactError
-    from dmfg_rllib.runs.shipping import pack
+    from dmfg_rllib.launch.jobs import Job, LostContactError
+    from dmfg_rllib.launch.shipping import pack
 
     with tempfile.TemporaryDirectory() as staging:
         shipment = pack(command, include or [], Path(staging))

@@ -35,15 +35,15 @@ def train(
     trust: Trust = False,
 ) -> None:
     """Train every agent of a game under its own policy."""
+    from dmfg_rllib.config.effects import require_effects
+    from dmfg_rllib.config.layers import as_layer
+    from dmfg_rllib.config.memory import require_machine
+    from dmfg_rllib.config.run_spec import RunSpec
+    from dmfg_rllib.config.yaml_input import is_yaml, read_assignments, read_yaml
     from dmfg_rllib.runs import request
-    from dmfg_rllib.runs.blueprint import Blueprint
     from dmfg_rllib.runs.checkpoint import Checkpoint
-    from dmfg_rllib.runs.effects import require_effects
     from dmfg_rllib.runs.folder import never_saved, require_free, require_lasting
-    from dmfg_rllib.runs.layers import as_layer
-    from dmfg_rllib.runs.memory import require_machine
-    from dmfg_rllib.runs.storage import Folder
-    from dmfg_rllib.runs.yaml_input import is_yaml, read_assignments, read_yaml
+    from dmfg_rllib.storage import Folder
 
     options = {"algo": algo, "seed": seed, "games": games, "minutes": minutes}
     # Either of the two options gives the length, in place of both those of a file.
@@ -72,12 +72,12 @@ def train(
         require_lasting(Folder.at(out))
         require_free(Folder.at(out))
     # Bad settings are refused here, before the seconds that importing RLlib takes.
-    require_machine(Blueprint(settings))
+    require_machine(RunSpec(settings))
     if not resume:
         require_effects(layers, [settings])
 
     from dmfg_rllib.cli.progress import TrainingProgress
-    from dmfg_rllib.rllib import training
+    from dmfg_rllib.launch import training
 
     with TrainingProgress() as progress:
         summary = training.train(settings, Folder.at(out), resume, progress.show)

@@ -19,12 +19,12 @@ def tune(
     ],
 ) -> None:
     """Search for good settings with Ray Tune, and write the best to best.yaml."""
-    from dmfg_rllib.runs.search import read_search
-    from dmfg_rllib.runs.storage import Folder
+    from dmfg_rllib.launch.search import read_search
+    from dmfg_rllib.storage import Folder
 
     search = read_search(file)
 
-    from dmfg_rllib.rllib.tuning import BEST, run_search
+    from dmfg_rllib.launch.tuning import BEST, run_search
 
     score, chosen = run_search(search, Folder.at(out))
     lines = [

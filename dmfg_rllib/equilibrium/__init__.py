@@ -3,15 +3,15 @@
 from dmfg_rllib.equilibrium.assessment import exploitability
 from dmfg_rllib.equilibrium.catalogue import GAMES, load_game
 from dmfg_rllib.equilibrium.game import AgentType, FiniteGame
-from dmfg_rllib.equilibrium.population import Population, population_exploitability
+from dmfg_rllib.equilibrium.population import FiniteCrowd, population_exploitability
 from dmfg_rllib.equilibrium.solution import Solution
 from dmfg_rllib.equilibrium.solver import solve
 
 __all__ = [
     "GAMES",
     "AgentType",
+    "FiniteCrowd",
     "FiniteGame",
-    "Population",
     "Solution",
     "exploitability",
     "load_game",

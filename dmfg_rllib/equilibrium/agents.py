@@ -7,19 +7,19 @@ import numpy as np
 from gymnasium import spaces
 from pydantic import Field
 
+from dmfg_rllib.envs.arguments import OpenSettings
+from dmfg_rllib.envs.array_game import ArrayGame
+from dmfg_rllib.envs.spaces import describe
+from dmfg_rllib.envs.spec import MAX_AGENTS, GameSpec, Kind
 from dmfg_rllib.equilibrium.catalogue import load_game
 from dmfg_rllib.equilibrium.game import FiniteGame
-from dmfg_rllib.equilibrium.population import Population
+from dmfg_rllib.equilibrium.population import FiniteCrowd
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.games.arguments import OpenSettings
-from dmfg_rllib.games.batch import Games
-from dmfg_rllib.games.spaces import describe
-from dmfg_rllib.games.spec import MAX_AGENTS, GameSpec, Kind
-from dmfg_rllib.section import Code, as_name
-from dmfg_rllib.sparse import Rows, index_type
+from dmfg_rllib.kernels.sparse import Rows, index_type
+from dmfg_rllib.settings_model import Code, as_name
 
 if TYPE_CHECKING:
-    from dmfg_rllib.learning import population as learned
+    from dmfg_rllib.agents import population as learned
 
 
 class FiniteSettings(OpenSettings):
@@ -50,7 +50,7 @@ class FiniteSettings(OpenSettings):
 
     @cached_property
     def spec(self) -> GameSpec:
-        game, counts = self.game, Population(self.game, self.agents, [0]).counts
+        game, counts = self.game, FiniteCrowd(self.game, self.agents, [0]).counts
         observation = describe(spaces.Box(0, 1, (game.num_states + game.policy_steps,)))
         kinds = [
             Kind(
@@ -81,7 +81,7 @@ class FiniteSettings(OpenSettings):
         narrow = index.astype(index_type(self.spec.kinds[0].inputs))
         return Rows.in_order(np.full(states.shape, 2), narrow, np.ones(len(index), np.float32))
 
-    def build(self, count: int) -> Games:
+    def build(self, count: int) -> ArrayGame:
         return FiniteGames(self, count)
 
     def typical_entries(self) -> int:
@@ -112,10 +112,10 @@ class FiniteSettings(OpenSettings):
         return exploitability_of(self, population)
 
 
-class FiniteGames(Games):
+class FiniteGames(ArrayGame):
     def __init__(self, settings: FiniteSettings, count: int) -> None:
         self._settings = settings
-        self._copies = Population(settings.game, settings.agents, range(count), settings.max_steps)
+        self._copies = FiniteCrowd(settings.game, settings.agents, range(count), settings.max_steps)
         super().__init__(settings.spec, count, self._copies.max_steps)
         self.living[:] = True
 

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 
+from dmfg_rllib.agents.devices import on_host
+from dmfg_rllib.agents.population import Population
+from dmfg_rllib.agents.sampling import sharpen
+from dmfg_rllib.agents.stack import Stack
 from dmfg_rllib.equilibrium.assessment import exploitability
 from dmfg_rllib.equilibrium.population import population_exploitability
 from dmfg_rllib.equilibrium.tables import Floats
-from dmfg_rllib.learning.devices import on_host
-from dmfg_rllib.learning.population import Population
-from dmfg_rllib.learning.sampling import sharpen
-from dmfg_rllib.learning.stack import Stack
-from dmfg_rllib.learning.stacked_rows import StackedRows
+from dmfg_rllib.kernels.stacked_rows import StackedRows
 
 if TYPE_CHECKING:
     from dmfg_rllib.equilibrium.agents import FiniteSettings

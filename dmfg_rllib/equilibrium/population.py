@@ -23,7 +23,7 @@ LAST_WEIGHT = 0.01
 """By default an endless game is cut off once the discount has fallen to this."""
 
 
-class Step(NamedTuple):
+class CrowdStep(NamedTuple):
     """What one step of B copies with N agents each gives back."""
 
     rewards: Floats  # [B, N]
@@ -32,7 +32,7 @@ class Step(NamedTuple):
     truncated: NDArray[np.bool_]  # [B]: play is cut off, but the return would go on
 
 
-class Population:
+class FiniteCrowd:
     """B independent copies of a game of N agents, one for each seed.
 
     The agents are numbered type by type, in proportion to the types' shares. A copy's course
@@ -96,7 +96,7 @@ class Population:
         heads = np.bincount(cells.ravel(), minlength=np.prod(shape)).reshape(shape)
         return heads / self.counts[:, None]
 
-    def step(self, actions: ArrayLike) -> Step:
+    def step(self, actions: ArrayLike) -> CrowdStep:
         """Play `actions` [B, N]. A copy that has ended must be reset first."""
         chosen = self._checked(actions)
         luck = np.stack([each.random(len(self.types)) for each in self._generators.values()])
@@ -113,7 +113,7 @@ class Population:
                     moves = _Sampler(self.game.transitions(kind, *situation))
                     states[copy, seats] = moves.draw(rows[copy], luck[copy, seats])
         self.states, self.time = states, self.time + 1
-        return Step(rewards, states.copy(), *self._ended())
+        return CrowdStep(rewards, states.copy(), *self._ended())
 
     def _ended(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         terminated = self.time >= (self.game.horizon or np.inf)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dmfg_rllib.compiling import kernel
 from dmfg_rllib.equilibrium.tables import Floats
+from dmfg_rllib.kernels.compiling import kernel
 
 
 def greedy(q: Floats) -> Floats:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
-from dmfg_rllib.ridepool.events import DayLog, Kind
+from dmfg_rllib.ridepool.events import DayLog, EventType
 from dmfg_rllib.ridepool.streets import Streets
 
 
@@ -25,11 +25,13 @@ def _rider_violations(log: DayLog) -> Iterator[str]:
     promised: dict[int, tuple[int, int]] = {}  # request: the vehicle, and when it accepted
     aboard: list[set[int]] = [set() for _ in range(log.settings.vehicles)]
     picked_up, delivered = set(), set()
-    for time, vehicle, kind, request, node in log.events[log.events["kind"] != Kind.PASS].tolist():
+    for time, vehicle, kind, request, node in log.events[
+        log.events["kind"] != EventType.PASS
+    ].tolist():
         if not 0 <= request < len(asked):
             yield f"request {request} was never made"
             continue
-        if kind == Kind.ACCEPT:
+        if kind == EventType.ACCEPT:
             rules = {
                 "is accepted twice": request in promised,
                 "is accepted outside its batch": not (
@@ -37,7 +39,7 @@ def _rider_violations(log: DayLog) -> Iterator[str]:
                 ),
             }
             promised[request] = vehicle, time
-        elif kind == Kind.PICKUP:
+        elif kind == EventType.PICKUP:
             owner, since = promised.get(request, (None, 0))
             rules = {
                 "is picked up twice": request in picked_up,
@@ -64,7 +66,7 @@ def _rider_violations(log: DayLog) -> Iterator[str]:
 
 
 def _driving_violations(log: DayLog) -> Iterator[str]:
-    seen = log.events[log.events["kind"] != Kind.ACCEPT]
+    seen = log.events[log.events["kind"] != EventType.ACCEPT]
     seen = seen[np.argsort(seen["vehicle"], kind="stable")]
     same_vehicle = seen["vehicle"][:-1] == seen["vehicle"][1:]
     left, reached = seen[:-1][same_vehicle], seen[1:][same_vehicle]

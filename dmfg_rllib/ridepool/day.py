@@ -8,7 +8,7 @@ import numpy as np
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.ridepool.city import DAY_SECONDS, City, Requests
 from dmfg_rllib.ridepool.districts import Districts
-from dmfg_rllib.ridepool.events import EVENT, DayLog, Kind
+from dmfg_rllib.ridepool.events import EVENT, DayLog, EventType
 from dmfg_rllib.ridepool.matching import match
 from dmfg_rllib.ridepool.options import RIDE, Options, generate_options
 from dmfg_rllib.ridepool.rebalancing import RECENT_SECONDS, rebalancing_goals
@@ -149,7 +149,7 @@ class Day:
     def _log_acceptances(self, options: Options, chosen: np.ndarray) -> None:
         first = self._first_request[self.batch]
         accepted = [
-            (self.time, options.vehicle[row], Kind.ACCEPT, first + ride, -1)
+            (self.time, options.vehicle[row], EventType.ACCEPT, first + ride, -1)
             for row in chosen[options.accepted[chosen] > 0]
             for ride in options.rides_of(row)
         ]

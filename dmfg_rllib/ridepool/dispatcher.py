@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from dmfg_rllib.learning.devices import on_host
-from dmfg_rllib.learning.mean_field import mean_of
-from dmfg_rllib.learning.stack import Stack
-from dmfg_rllib.learning.stacked_rows import StackedRows
+from dmfg_rllib.agents.devices import on_host
+from dmfg_rllib.agents.stack import Stack
+from dmfg_rllib.kernels.stacked_rows import StackedRows
+from dmfg_rllib.mean_field.shares import mean_of
 from dmfg_rllib.ridepool.city import City
 from dmfg_rllib.ridepool.day import Day
 from dmfg_rllib.ridepool.events import DayLog

@@ -9,7 +9,7 @@ from dmfg_rllib.ridepool.city import City, Requests
 from dmfg_rllib.ridepool.settings import RidePoolSettings
 
 
-class Kind(IntEnum):
+class EventType(IntEnum):
     PASS = 0  # the vehicle is at a node; logged once a batch, with no request
     ACCEPT = 1  # the vehicle is given a request; logged with no node
     PICKUP = 2
@@ -28,5 +28,5 @@ class DayLog:
     start: int  # the time of the first batch
     end: int  # the time at which the batch after the last would be due
 
-    def of_kind(self, kind: Kind) -> np.ndarray:
+    def of_kind(self, kind: EventType) -> np.ndarray:
         return self.events[self.events["kind"] == kind]

@@ -11,15 +11,15 @@ import numpy as np
 from gymnasium import spaces
 from pydantic import Field, field_validator
 
+from dmfg_rllib.agents.population import Population
+from dmfg_rllib.agents.settings import LearningSettings
+from dmfg_rllib.agents.stack import Stack
+from dmfg_rllib.envs.array_game import ArrayGame
+from dmfg_rllib.envs.settings import GameSettings
+from dmfg_rllib.envs.spaces import describe
+from dmfg_rllib.envs.spec import GameSpec, Kind
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.games.batch import Games
-from dmfg_rllib.games.neighbourhood import MeanFieldSettings
-from dmfg_rllib.games.settings import GameSettings
-from dmfg_rllib.games.spaces import describe
-from dmfg_rllib.games.spec import GameSpec, Kind
-from dmfg_rllib.learning.population import Population
-from dmfg_rllib.learning.settings import LearningSettings
-from dmfg_rllib.learning.stack import Stack
+from dmfg_rllib.mean_field.neighbourhood import MeanFieldSettings
 from dmfg_rllib.randomness import stream
 from dmfg_rllib.ridepool.city import files_of
 from dmfg_rllib.ridepool.day import Day
@@ -149,7 +149,7 @@ class RidePoolGame(RidePoolSettings, GameSettings):
             contest="none",
         )
 
-    def build(self, count: int) -> Games:
+    def build(self, count: int) -> ArrayGame:
         raise InputError("Vehicles are matched centrally, so ride-pool has no actions to step.")
 
     def defaults(self, algo: str) -> dict[str, Any]:
@@ -224,7 +224,7 @@ class RidePoolGame(RidePoolSettings, GameSettings):
         }
 
     def film(self, population: Population, seed: int) -> Iterator["Image"]:
-        from dmfg_rllib.ridepool.replay import frames
+        from dmfg_rllib.ridepool.film import frames
 
         algos = dict.fromkeys(stack.design.algo for stack in population.stacks)
         yield from frames(next(self.play_test_days(population, seed)), " and ".join(algos))

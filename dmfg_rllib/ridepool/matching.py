@@ -10,8 +10,8 @@ import highspy
 import numpy as np
 from scipy.sparse import csc_array
 
-from dmfg_rllib.compiling import kernel
 from dmfg_rllib.errors import TrainingError
+from dmfg_rllib.kernels.compiling import kernel
 from dmfg_rllib.ridepool.options import Options
 
 TOLERANCE = 1e-6

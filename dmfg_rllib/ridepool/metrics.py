@@ -5,7 +5,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from dmfg_rllib.ridepool.events import DayLog, Kind
+from dmfg_rllib.ridepool.events import DayLog, EventType
 
 
 class Metrics(TypedDict):
@@ -25,7 +25,7 @@ def measure(logs: Iterable[DayLog]) -> Metrics:
     made, served = np.zeros(24, int), np.zeros(24, int)
     waiting = detour = rider_seconds = vehicle_seconds = 0
     for log in logs:
-        pickups, dropoffs = log.of_kind(Kind.PICKUP), log.of_kind(Kind.DROPOFF)
+        pickups, dropoffs = log.of_kind(EventType.PICKUP), log.of_kind(EventType.DROPOFF)
         asked, origin, destination = (column[dropoffs["request"]] for column in log.requests)
         made += np.bincount(log.requests.time // 3600, minlength=24)
         served += np.bincount(asked // 3600, minlength=24)

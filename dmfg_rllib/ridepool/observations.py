@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from dmfg_rllib.compiling import kernel
+from dmfg_rllib.kernels.compiling import kernel
+from dmfg_rllib.kernels.sparse import Rows
 from dmfg_rllib.ridepool.city import DAY_SECONDS, City
 from dmfg_rllib.ridepool.day import Day
 from dmfg_rllib.ridepool.routes import Routes
 from dmfg_rllib.ridepool.settings import RidePoolSettings
-from dmfg_rllib.sparse import Rows
 
 # A state is a summary of the route, the time of day, and the route's course over time.
 _SUMMARY, _CLOCK = 10, 4

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmfg_rllib.compiling import kernel
+from dmfg_rllib.kernels.compiling import kernel
 from dmfg_rllib.ridepool.routes import STOP, Routes
 
 RIDE = np.dtype(

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmfg_rllib.games.batch import SEED_LIMIT, Step
-from dmfg_rllib.learning.design import Arrays
-from dmfg_rllib.learning.forecast import Forecasts
-from dmfg_rllib.learning.replay import NO_ACTION, Fragment
-from dmfg_rllib.learning.rollout import Round
+from dmfg_rllib.agents.forecast import Forecasts
+from dmfg_rllib.agents.policy_spec import Arrays
+from dmfg_rllib.agents.replay_buffer import NO_ACTION, Fragment
+from dmfg_rllib.agents.rollout import Round
+from dmfg_rllib.envs.array_game import SEED_LIMIT, Step
 from dmfg_rllib.ridepool.day import Day
 from dmfg_rllib.ridepool.dispatcher import Dispatcher, View
 from dmfg_rllib.ridepool.observations import FEATURES, as_rows

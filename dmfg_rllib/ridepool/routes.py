@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmfg_rllib.compiling import kernel
-from dmfg_rllib.ridepool.events import EVENT, Kind
+from dmfg_rllib.kernels.compiling import kernel
+from dmfg_rllib.ridepool.events import EVENT, EventType
 
 STOP = np.dtype(
     [
@@ -70,7 +70,7 @@ def drive(
         while at + 1 < end and routes.stops[at + 1].arrival <= until:
             at += 1
             stop = routes.stops[at]
-            kind = Kind.PICKUP if stop.change > 0 else Kind.DROPOFF
+            kind = EventType.PICKUP if stop.change > 0 else EventType.DROPOFF
             _record(events[logged], stop, vehicle, kind, stop.request)
             logged += 1
         first[vehicle + 1] = first[vehicle] + end - at
@@ -81,7 +81,7 @@ def drive(
         if goal >= 0:
             _move_towards(place, goal, until, roads)
         place.arrival = max(place.arrival, until)
-        _record(events[logged], place, vehicle, Kind.PASS, -1)
+        _record(events[logged], place, vehicle, EventType.PASS, -1)
         logged += 1
     return Routes(first, stops[: first[-1]]), events[:logged].copy()
 
@@ -99,6 +99,6 @@ def _move_towards(place: np.record, goal: int, until: int, roads: Roads) -> None
 
 
 @kernel()
-def _record(event: np.record, stop: np.record, vehicle: int, kind: Kind, request: int) -> None:
+def _record(event: np.record, stop: np.record, vehicle: int, kind: EventType, request: int) -> None:
     event.time, event.node = stop.arrival, stop.node
     event.vehicle, event.kind, event.request = vehicle, kind.value, request

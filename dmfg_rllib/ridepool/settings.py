@@ -6,12 +6,12 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from dmfg_rllib.section import Section
+from dmfg_rllib.settings_model import SettingsModel
 
 MAX_BUNDLES = 2_000_000  # in one batch; each holds a whole route in memory
 
 
-class RidePoolSettings(Section):
+class RidePoolSettings(SettingsModel):
     city: str | None = Field(default=None, min_length=1)
     """A folder written by `dmfg city import`. Without one, the synthetic city."""
     train_days: list[date] = Field(default=[], max_length=10_000)

@@ -8,24 +8,24 @@ from typing import Any
 from ray.rllib.utils import force_list
 from ray.tune import PlacementGroupFactory
 
-from dmfg_rllib.analysis.players import Contender, find_contender
-from dmfg_rllib.learning.design import Arrays
-from dmfg_rllib.learning.population import Population
+from dmfg_rllib.agents.policy_spec import Arrays
+from dmfg_rllib.agents.population import Population
+from dmfg_rllib.config.layers import merge
+from dmfg_rllib.config.memory import require_machine
+from dmfg_rllib.config.run_spec import RunSpec
+from dmfg_rllib.evaluation.players import Contender, find_contender
 from dmfg_rllib.rllib import cluster, internals
 from dmfg_rllib.rllib.config import MeanFieldConfig
 from dmfg_rllib.rllib.evaluation import evaluation_game, evaluation_results
 from dmfg_rllib.rllib.modules import PolicyModule
 from dmfg_rllib.rllib.persistence import Persistent
-from dmfg_rllib.rllib.results import Tally
+from dmfg_rllib.rllib.results import IterationMetrics
 from dmfg_rllib.rllib.runners import Runners
 from dmfg_rllib.rllib.shards import LocalLearners, Shards
 from dmfg_rllib.rllib.threads import one_blas_thread
-from dmfg_rllib.runs.blueprint import Blueprint
 from dmfg_rllib.runs.borrowing import borrowed_weights
-from dmfg_rllib.runs.layers import merge
 from dmfg_rllib.runs.manifest import Progress
-from dmfg_rllib.runs.memory import require_machine
-from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.storage import Folder
 
 
 class MeanFieldAlgorithm(Persistent):
@@ -44,20 +44,20 @@ class MeanFieldAlgorithm(Persistent):
                 raise
 
     def setup(self, config: MeanFieldConfig) -> None:
-        self.blueprint = blueprint = Blueprint(config.to_settings())
-        self.settings = settings = blueprint.settings
-        require_machine(blueprint)
+        self.run_spec = run_spec = RunSpec(config.to_settings())
+        self.settings = settings = run_spec.settings
+        require_machine(run_spec)
         # A trial's idle setting may serve another trial.
         if not (self._restoring or internals.is_trial(self)):
             config.require_effects(settings)
-        self.config = config.describing(blueprint)
+        self.config = config.describing(run_spec)
         self.callbacks = [cls() for cls in force_list(config.callbacks_class)]
         self.progress = Progress()
         # False after an error that left a change to the learners half done.
         self.learners_intact = True
         # Asked after every round, to end an iteration early.
         self.should_pause: Callable[[], bool] = lambda: False
-        self._tally = Tally(blueprint.spec, config.metrics_num_episodes_for_smoothing)
+        self._metrics = IterationMetrics(run_spec.spec, config.metrics_num_episodes_for_smoothing)
         self._opponents = [
             find_contender(each, evaluation_game(settings))
             for each in settings.evaluation.opponents
@@ -66,12 +66,12 @@ class MeanFieldAlgorithm(Persistent):
         if actors := settings.runners + settings.shards:
             purpose = f"{settings.runners} runners and {settings.shards} shards"
             cluster.require_free_cpus(actors, purpose, settings.cluster_wait_seconds)
-        self.learner_group = (Shards if settings.shards else LocalLearners)(self.config, blueprint)
+        self.learner_group = (Shards if settings.shards else LocalLearners)(self.config, run_spec)
         self.module = self.learner_group.module
-        self.env_runner_group = Runners(self.config, blueprint, self.module)
+        self.env_runner_group = Runners(self.config, run_spec, self.module)
         try:
             self.env_runner_group.wait_until_ready()
-            self.set_weights({} if self._restoring else borrowed_weights(blueprint.policies))
+            self.set_weights({} if self._restoring else borrowed_weights(run_spec.policies))
         except BaseException:
             self.cleanup()
             raise
@@ -95,7 +95,7 @@ class MeanFieldAlgorithm(Persistent):
         with self._changing_learners():
             for played in rounds:
                 self.learner_group.store(played.fragments)
-                self._tally.add_round(played)
+                self._metrics.add_round(played)
                 progress.games += len(played.game_lengths)
                 progress.game_steps += played.game_steps
                 progress.agent_steps += sum(each.steps for each in played.fragments.values())
@@ -104,7 +104,7 @@ class MeanFieldAlgorithm(Persistent):
     def _learn(self) -> None:
         with self._changing_learners():
             for at, sums in self.learner_group.update().items():
-                self._tally.add_updates(self.module.stacks[at], sums)
+                self._metrics.add_updates(self.module.stacks[at], sums)
                 self.progress.samples_trained += int(sums["samples"].sum())
 
     @contextlib.contextmanager
@@ -131,7 +131,7 @@ class MeanFieldAlgorithm(Persistent):
                 self._learn()  # from the last round's steps
         self.env_runner.module.copy_from(self.module, self.learner_group.pool)
         self.progress.iterations += 1
-        result = self._tally.report(self.module.stacks, before, self.progress)
+        result = self._metrics.report(self.module.stacks, before, self.progress)
         every = self.settings.evaluation.every
         if every and (self.progress.iterations % every == 0 or self.finished):
             result["evaluation"] = self.evaluate()
@@ -151,7 +151,7 @@ class MeanFieldAlgorithm(Persistent):
     def evaluate(self) -> dict[str, Any]:
         """Self-play without exploring, and a match against each of the evaluation's opponents."""
         self._call_back("on_evaluate_start", metrics_logger=self.metrics)
-        population = Population(list(self.module.stacks.values()), self.blueprint.neighbourhood())
+        population = Population(list(self.module.stacks.values()), self.run_spec.neighbourhood())
         me = Contender.of("self", population)
         # On the pool, whose threads keep torch to one core each.
         pool = self.learner_group.pool

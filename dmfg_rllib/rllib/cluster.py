@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 import ray
 
 from dmfg_rllib.errors import InputError, TrainingError
+from dmfg_rllib.launch.signals import children_outliving_hangup
 from dmfg_rllib.rllib import internals
-from dmfg_rllib.rllib.signals import children_outliving_hangup
 
 CONNECT_SECONDS = 10
 

@@ -6,17 +6,17 @@ from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.callbacks.callbacks import RLlibCallback
 from ray.rllib.utils import force_list
 
+from dmfg_rllib.agents.assignment import policy_by_agent
+from dmfg_rllib.agents.settings import LearningSettings
+from dmfg_rllib.config.effects import require_effects
+from dmfg_rllib.config.layers import Layer, as_layer, flatten, merge
+from dmfg_rllib.config.run_spec import RunSpec
+from dmfg_rllib.config.settings import Settings, resolve
 from dmfg_rllib.errors import InputError, unknown
-from dmfg_rllib.learning.plan import policy_by_agent
-from dmfg_rllib.learning.settings import LearningSettings
 from dmfg_rllib.rllib import internals, multi_agent
 from dmfg_rllib.rllib.env_runner import ArrayEnvRunner
 from dmfg_rllib.rllib.learner import StackLearner
 from dmfg_rllib.rllib.registry import registered
-from dmfg_rllib.runs.blueprint import Blueprint
-from dmfg_rllib.runs.effects import require_effects
-from dmfg_rllib.runs.layers import Layer, as_layer, flatten, merge
-from dmfg_rllib.runs.settings import Settings, resolve
 
 # An attribute with this value takes the default for the game.
 AUTO = "auto"
@@ -157,16 +157,16 @@ class MeanFieldConfig(AlgorithmConfig):
                         f"The callback {hook} is not supported; {', '.join(_CALLBACKS)} are."
                     )
 
-    def describing(self, blueprint: Blueprint) -> Self:
+    def describing(self, run_spec: RunSpec) -> Self:
         """A frozen copy whose attributes show what a built algorithm really uses."""
         config = self.copy(copy_frozen=False)
         values = dict(
-            flatten(blueprint.settings.model_dump(exclude={"game", "agents", "mean_field"}))
+            flatten(run_spec.settings.model_dump(exclude={"game", "agents", "mean_field"}))
         )
         for attribute, key in _SETTINGS.items():
             setattr(config, attribute, values[key])
-        policy_of = policy_by_agent(blueprint.policies)
-        config.policies = set(blueprint.policies)
+        policy_of = policy_by_agent(run_spec.policies)
+        config.policies = set(run_spec.policies)
         if config.policy_mapping_fn is self.DEFAULT_POLICY_MAPPING_FN:
             config.policy_mapping_fn = lambda agent, episode=None, **kwargs: policy_of[str(agent)]
         config.freeze()

@@ -8,7 +8,7 @@ from gymnasium import spaces
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from dmfg_rllib.games.spaces import holds_pixels
+from dmfg_rllib.envs.spaces import holds_pixels
 
 
 def as_tensor(batch: Any, device: torch.device) -> Tensor:

@@ -3,15 +3,15 @@
 import logging
 from typing import Any
 
-from dmfg_rllib.analysis import matches
-from dmfg_rllib.analysis.execution import judge
-from dmfg_rllib.analysis.players import Contender
-from dmfg_rllib.analysis.scoring import scores
-from dmfg_rllib.games.recorded import for_validation
-from dmfg_rllib.games.settings import GameSettings
+from dmfg_rllib.config.settings import Settings
+from dmfg_rllib.envs.recorded import for_validation
+from dmfg_rllib.envs.settings import GameSettings
+from dmfg_rllib.evaluation import matches
+from dmfg_rllib.evaluation.execution import judge
+from dmfg_rllib.evaluation.players import Contender
+from dmfg_rllib.evaluation.scoring import scores
 from dmfg_rllib.rllib.results import game_results
 from dmfg_rllib.runs.lineage import require_unseen
-from dmfg_rllib.runs.settings import Settings
 
 logger = logging.getLogger(__name__)
 

@@ -6,36 +6,36 @@ from typing import Any
 
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 
-from dmfg_rllib.learning.design import Arrays
-from dmfg_rllib.learning.replay import Fragment
-from dmfg_rllib.learning.trainer import Trainer
+from dmfg_rllib.agents.policy_spec import Arrays
+from dmfg_rllib.agents.replay_buffer import Fragment
+from dmfg_rllib.agents.trainer import Trainer
+from dmfg_rllib.config.memory import learner_bytes, require_memory
+from dmfg_rllib.config.run_spec import RunSpec
 from dmfg_rllib.rllib.components import Names, chosen
 from dmfg_rllib.rllib.modules import PopulationModule
 from dmfg_rllib.rllib.threads import make_pool, take_turns
-from dmfg_rllib.runs.blueprint import Blueprint
-from dmfg_rllib.runs.memory import learner_bytes, require_memory
 from dmfg_rllib.runs.parts import Part, write_part
-from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.storage import Folder
 
 
 class StackLearner(TorchLearner):
     """It owns its policies' weights, optimiser state and replay. No gradient leaves it."""
 
-    def __init__(self, *, config: Any, blueprint: Blueprint, stacks: list[int]) -> None:
+    def __init__(self, *, config: Any, run_spec: RunSpec, stacks: list[int]) -> None:
         super().__init__(config=config.unseeded())
-        self._blueprint = blueprint
-        self._groups = {at: blueprint.groups[at] for at in stacks}
-        self.pool = make_pool(blueprint.settings.threads)
+        self._run_spec = run_spec
+        self._groups = {at: run_spec.groups[at] for at in stacks}
+        self.pool = make_pool(run_spec.settings.threads)
 
     def build(self) -> None:
-        blueprint, seed = self._blueprint, self._blueprint.settings.seed
-        require_memory(blueprint, learner_bytes(blueprint, self._groups.values()), "A learner")
-        device = blueprint.settings.device
+        run_spec, seed = self._run_spec, self._run_spec.settings.seed
+        require_memory(run_spec, learner_bytes(run_spec, self._groups.values()), "A learner")
+        device = run_spec.settings.device
         self._module = PopulationModule(model_config={"groups": self._groups, "device": device})
         for stack in self.module.stacks.values():
             stack.initialise(seed)
         self.trainers = {
-            at: Trainer(stack, seed, blueprint.rows_per_round)
+            at: Trainer(stack, seed, run_spec.rows_per_round)
             for at, stack in self.module.stacks.items()
             if not stack.group.frozen
         }
@@ -70,7 +70,7 @@ class StackLearner(TorchLearner):
 
     def write_parts(self, folder: Folder) -> list[Part]:
         """Stack by stack, so that saving takes little memory."""
-        with_replay = self._blueprint.settings.checkpoint.replay
+        with_replay = self._run_spec.settings.checkpoint.replay
 
         def write(holds: str, at: int) -> Part:
             if holds == "weights":

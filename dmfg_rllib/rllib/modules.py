@@ -11,16 +11,16 @@ from ray.rllib.core.rl_module.multi_rl_module import MultiRLModule
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from torch import Tensor
 
+from dmfg_rllib.agents.devices import on_host
+from dmfg_rllib.agents.networks import make_network
+from dmfg_rllib.agents.policy import Policy
+from dmfg_rllib.agents.policy_spec import Arrays, PolicySpec
+from dmfg_rllib.agents.sampling import sharpen
+from dmfg_rllib.agents.stack import Stack, make_buffers
+from dmfg_rllib.envs.spaces import MASK_KEY, has_mask
 from dmfg_rllib.errors import unknown
-from dmfg_rllib.games.spaces import MASK_KEY, has_mask
-from dmfg_rllib.learning.design import Arrays, Design
-from dmfg_rllib.learning.devices import on_host
-from dmfg_rllib.learning.mean_field import uniform
-from dmfg_rllib.learning.networks import make_network
-from dmfg_rllib.learning.observation_units import ObservationUnits, standardise_dense
-from dmfg_rllib.learning.policy import Policy
-from dmfg_rllib.learning.sampling import sharpen
-from dmfg_rllib.learning.stack import Stack, make_buffers
+from dmfg_rllib.kernels.observation_units import ObservationUnits, standardise_dense
+from dmfg_rllib.mean_field.shares import uniform
 from dmfg_rllib.rllib import internals
 from dmfg_rllib.rllib.components import Names, chosen
 from dmfg_rllib.rllib.encoding import as_tensor, encode_batch
@@ -37,7 +37,7 @@ class PolicyModule(TorchRLModule):
     """
 
     def setup(self) -> None:
-        self.design: Design = self.model_config["design"]
+        self.design: PolicySpec = self.model_config["design"]
         for name, head in self.design.heads.items():
             self.add_module(name, make_network(head, self.design.kind.input_shape))
         for name, array in make_buffers(self.design, 1).items():

@@ -5,10 +5,10 @@ from typing import Any
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.policy.policy import PolicySpec
 
+from dmfg_rllib.agents.assignment import assign_policies, policy_by_agent
+from dmfg_rllib.config.layers import Layer
+from dmfg_rllib.config.settings import Settings
 from dmfg_rllib.errors import InputError, unknown
-from dmfg_rllib.learning.plan import plan_policies, policy_by_agent
-from dmfg_rllib.runs.layers import Layer
-from dmfg_rllib.runs.settings import Settings
 
 
 class _NoEpisode:
@@ -29,7 +29,7 @@ def _policy_of(config: AlgorithmConfig, agent: Any) -> str:
 def as_settings(config: AlgorithmConfig, settings: Settings) -> Layer:
     """An entry for each agent whose policy these options change."""
     spec = settings.game.spec
-    planned = plan_policies(spec, settings.algo, settings.learning, settings.agents)
+    planned = assign_policies(spec, settings.algo, settings.learning, settings.agents)
     before = policy_by_agent(planned)
     mapping = before
     if config.policy_mapping_fn is not AlgorithmConfig.DEFAULT_POLICY_MAPPING_FN:

@@ -11,19 +11,19 @@ from ray import tune
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.callbacks.utils import make_callback
 
+from dmfg_rllib.config.run_spec import RunSpec
+from dmfg_rllib.config.settings import LIMITS, Settings
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.rllib import internals
 from dmfg_rllib.rllib.components import Names, chosen
 from dmfg_rllib.rllib.modules import PopulationModule
 from dmfg_rllib.rllib.runners import Runners
 from dmfg_rllib.rllib.shards import Learners
-from dmfg_rllib.runs.blueprint import Blueprint
 from dmfg_rllib.runs.checkpoint import Checkpoint, commit
 from dmfg_rllib.runs.manifest import Manifest, Progress
 from dmfg_rllib.runs.parts import HOLDINGS, write_part
 from dmfg_rllib.runs.request import continued_settings
-from dmfg_rllib.runs.settings import LIMITS, Settings
-from dmfg_rllib.runs.storage import Folder, RemoteFolder
+from dmfg_rllib.storage import Folder, RemoteFolder
 
 Location = str | os.PathLike[str] | Folder
 
@@ -34,7 +34,7 @@ _OF_LEARNERS = ("weights", "training")
 class Persistent(Algorithm):
     """The half of `MeanFieldAlgorithm` that keeps its state. The other half builds these."""
 
-    blueprint: Blueprint
+    run_spec: RunSpec
     settings: Settings
     progress: Progress
     module: PopulationModule
@@ -107,7 +107,7 @@ class Persistent(Algorithm):
         parts.append(write_part(folder, "rollout", 0, self._games_state()))
         if self._clock:
             self.tick()
-        spec = self.blueprint.spec
+        spec = self.run_spec.spec
         commit(
             folder, Manifest(progress=self.progress, settings=self.settings, spec=spec, parts=parts)
         )
@@ -116,7 +116,7 @@ class Persistent(Algorithm):
         names = chosen(_COMPONENTS, component)
 
         def load(checkpoint: Checkpoint) -> None:
-            if difference := checkpoint.spec.difference(self.blueprint.spec):
+            if difference := checkpoint.spec.difference(self.run_spec.spec):
                 raise InputError(
                     f"The checkpoint {checkpoint.folder} is of another game: {difference}."
                 )

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from dmfg_rllib.games.spec import GameSpec
-from dmfg_rllib.learning.design import Arrays
-from dmfg_rllib.learning.forecast import GUESSES
-from dmfg_rllib.learning.rollout import Round
-from dmfg_rllib.learning.stack import Stack
+from dmfg_rllib.agents.forecast import GUESSES
+from dmfg_rllib.agents.policy_spec import Arrays
+from dmfg_rllib.agents.rollout import Round
+from dmfg_rllib.agents.stack import Stack
+from dmfg_rllib.envs.spec import GameSpec
 from dmfg_rllib.runs.manifest import Progress
 
 
@@ -34,7 +34,7 @@ def game_results(
     return {"episode_return_mean": float(rewards.sum()), "episode_len_mean": length}, teams
 
 
-class Tally:
+class IterationMetrics:
     """Games are averaged over about the last `window`; the rest is the latest iteration's."""
 
     def __init__(self, spec: GameSpec, window: int) -> None:

@@ -10,13 +10,13 @@ from typing import Any
 import ray
 from ray.rllib.env.env_runner_group import EnvRunnerGroup
 
+from dmfg_rllib.agents.rollout import Round
+from dmfg_rllib.config.run_spec import RunSpec
 from dmfg_rllib.errors import InputError, TrainingError
-from dmfg_rllib.learning.rollout import Round
 from dmfg_rllib.rllib import internals
 from dmfg_rllib.rllib.cluster import actor_class, real_error
 from dmfg_rllib.rllib.env_runner import ArrayEnvRunner
 from dmfg_rllib.rllib.modules import PopulationModule
-from dmfg_rllib.runs.blueprint import Blueprint
 
 logger = logging.getLogger(__name__)
 
@@ -27,12 +27,12 @@ _LEAST_PATIENCE, _FIRST_PATIENCE = 4.0, 120.0
 
 
 class Runners(EnvRunnerGroup):
-    def __init__(self, config: Any, blueprint: Blueprint, source: PopulationModule) -> None:
+    def __init__(self, config: Any, run_spec: RunSpec, source: PopulationModule) -> None:
         """`source` holds the current weights."""
-        self._config, self._blueprint, self._source = config, blueprint, source
-        local = ArrayEnvRunner(config=config, blueprint=blueprint, worker_index=0)
+        self._config, self._run_spec, self._source = config, run_spec, source
+        local = ArrayEnvRunner(config=config, run_spec=run_spec, worker_index=0)
         self._manager = internals.set_up_runner_group(self, config, local)
-        self._manager.add_actors([self._spawn(n + 1) for n in range(blueprint.settings.runners)])
+        self._manager.add_actors([self._spawn(n + 1) for n in range(run_spec.settings.runners)])
         self._requests: dict[int, ray.ObjectRef] = {}
         self._in_play: Counter[int] = Counter()
         self._deaths: Counter[int] = Counter()
@@ -42,7 +42,7 @@ class Runners(EnvRunnerGroup):
 
     def _spawn(self, index: int) -> Any:
         runner = actor_class(ArrayEnvRunner)
-        return runner.remote(config=self._config, blueprint=self._blueprint, worker_index=index)
+        return runner.remote(config=self._config, run_spec=self._run_spec, worker_index=index)
 
     def wait_until_ready(self) -> None:
         if actors := self._manager.actors():

@@ -11,14 +11,14 @@ from typing import Any
 
 import ray
 
+from dmfg_rllib.agents.policy_spec import Arrays
+from dmfg_rllib.agents.replay_buffer import Fragment
+from dmfg_rllib.config.run_spec import RunSpec
 from dmfg_rllib.errors import TrainingError
-from dmfg_rllib.learning.design import Arrays
-from dmfg_rllib.learning.replay import Fragment
 from dmfg_rllib.rllib.cluster import actor_class, real_error
 from dmfg_rllib.rllib.learner import StackLearner
 from dmfg_rllib.rllib.modules import PopulationModule
 from dmfg_rllib.rllib.threads import make_pool
-from dmfg_rllib.runs.blueprint import Blueprint
 
 State = Mapping[str, Mapping[str, Arrays]]
 
@@ -52,9 +52,9 @@ class Learners(ABC):
 
 
 class LocalLearners(Learners):
-    def __init__(self, config: Any, blueprint: Blueprint) -> None:
-        stacks = list(range(len(blueprint.groups)))
-        self._learner = StackLearner(config=config, blueprint=blueprint, stacks=stacks)
+    def __init__(self, config: Any, run_spec: RunSpec) -> None:
+        stacks = list(range(len(run_spec.groups)))
+        self._learner = StackLearner(config=config, run_spec=run_spec, stacks=stacks)
         self._learner.build()
         self.module, self.pool = self._learner.module, self._learner.pool
 
@@ -66,16 +66,16 @@ class LocalLearners(Learners):
 
 
 class Shards(Learners):
-    def __init__(self, config: Any, blueprint: Blueprint) -> None:
-        self.module = PopulationModule(model_config={"groups": dict(enumerate(blueprint.groups))})
+    def __init__(self, config: Any, run_spec: RunSpec) -> None:
+        self.module = PopulationModule(model_config={"groups": dict(enumerate(run_spec.groups))})
         self.pool = make_pool(1)
-        self._stacks: list[list[int]] = [[] for _ in range(blueprint.settings.shards)]
-        sizes = [group.seats.size for group in blueprint.groups]
+        self._stacks: list[list[int]] = [[] for _ in range(run_spec.settings.shards)]
+        sizes = [group.seats.size for group in run_spec.groups]
         for at in sorted(range(len(sizes)), key=lambda at: -sizes[at]):
             min(self._stacks, key=lambda stacks: sum(sizes[each] for each in stacks)).append(at)
         self.actors = [
             actor_class(StackLearner).remote(
-                config=config, blueprint=blueprint, stacks=sorted(stacks)
+                config=config, run_spec=run_spec, stacks=sorted(stacks)
             )
             for stacks in self._stacks
         ]

@@ -14,8 +14,8 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboardX import summary
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 
-from dmfg_rllib.runs.layers import flatten
-from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.config.layers import flatten
+from dmfg_rllib.storage import Folder
 
 _EVENTS = "events.out.tfevents."
 # Tags that begin with these are not those of a team of that name.

@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping
 
+from dmfg_rllib.agents.assignment import PolicySettings
+from dmfg_rllib.agents.policy_spec import Arrays
+from dmfg_rllib.agents.reward_units import RewardUnits
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.learning.design import Arrays
-from dmfg_rllib.learning.observation_units import ObservationUnits
-from dmfg_rllib.learning.plan import PolicyPlan
-from dmfg_rllib.learning.reward_units import RewardUnits
+from dmfg_rllib.kernels.observation_units import ObservationUnits
 from dmfg_rllib.runs.checkpoint import Checkpoint
 
 
-def borrowed_weights(policies: dict[str, PolicyPlan]) -> dict[str, Arrays]:
+def borrowed_weights(policies: dict[str, PolicySettings]) -> dict[str, Arrays]:
     borrowed: dict[str, Arrays] = {}
     for run in sorted({plan.weights_from for plan in policies.values() if plan.weights_from}):
         takers = {policy: plan for policy, plan in policies.items() if plan.weights_from == run}
@@ -18,7 +18,7 @@ def borrowed_weights(policies: dict[str, PolicyPlan]) -> dict[str, Arrays]:
     return borrowed
 
 
-def _borrow(source: Checkpoint, takers: dict[str, PolicyPlan]) -> dict[str, Arrays]:
+def _borrow(source: Checkpoint, takers: dict[str, PolicySettings]) -> dict[str, Arrays]:
     lenders = {policy: _lender(source, policy, plan) for policy, plan in takers.items()}
     borrowed = {}
 
@@ -30,7 +30,7 @@ def _borrow(source: Checkpoint, takers: dict[str, PolicyPlan]) -> dict[str, Arra
     return borrowed
 
 
-def _lender(source: Checkpoint, policy: str, plan: PolicyPlan) -> str:
+def _lender(source: Checkpoint, policy: str, plan: PolicySettings) -> str:
     """The policy that the plan's agents had in the source, if its weights mean the same here."""
     run = plan.weights_from
     lender, *others = dict.fromkeys(map(source.policy_of, plan.agents))
@@ -51,7 +51,7 @@ def _lender(source: Checkpoint, policy: str, plan: PolicyPlan) -> str:
     return lender
 
 
-def _fixed_units(source: Checkpoint, lender: str, plan: PolicyPlan) -> Arrays:
+def _fixed_units(source: Checkpoint, lender: str, plan: PolicySettings) -> Arrays:
     """Borrowed weights keep their units, also those that were trained without statistics."""
     units: Arrays = {}
     if plan.learning.standardise_observations:

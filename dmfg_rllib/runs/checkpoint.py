@@ -9,9 +9,10 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
 
+from dmfg_rllib.agents.assignment import PolicySettings, assign_policies, policy_by_agent
+from dmfg_rllib.agents.policy_spec import Arrays
+from dmfg_rllib.config.settings import LIMITS
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.learning.design import Arrays
-from dmfg_rllib.learning.plan import PolicyPlan, plan_policies, policy_by_agent
 from dmfg_rllib.notices import notify
 from dmfg_rllib.runs.manifest import MANIFEST, Manifest, decode, encode
 from dmfg_rllib.runs.parts import (
@@ -23,8 +24,7 @@ from dmfg_rllib.runs.parts import (
     require_present,
     unreadable,
 )
-from dmfg_rllib.runs.settings import LIMITS
-from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.storage import Folder
 
 CHECKPOINTS = "checkpoints"
 
@@ -112,9 +112,9 @@ class Checkpoint:
         return None
 
     @cached_property
-    def policies(self) -> dict[str, PolicyPlan]:
+    def policies(self) -> dict[str, PolicySettings]:
         settings = self.settings
-        return plan_policies(self.spec, settings.algo, settings.learning, settings.agents)
+        return assign_policies(self.spec, settings.algo, settings.learning, settings.agents)
 
     def policy_of(self, agent: object) -> str:
         name = self.spec.agents[self.spec.seat(agent)]

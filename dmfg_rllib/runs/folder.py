@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from dmfg_rllib.config.settings import Settings
+from dmfg_rllib.config.yaml_input import as_yaml
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.notices import notify
 from dmfg_rllib.runs.checkpoint import CHECKPOINTS, Checkpoint, numbered
 from dmfg_rllib.runs.lock import LOCK, lock
 from dmfg_rllib.runs.manifest import MANIFEST
 from dmfg_rllib.runs.parts import PART_FILE
-from dmfg_rllib.runs.settings import Settings
-from dmfg_rllib.runs.storage import Folder
-from dmfg_rllib.runs.yaml_input import as_yaml
+from dmfg_rllib.storage import Folder
 
 CONFIG, SUMMARY = "config.yaml", "summary.json"
 

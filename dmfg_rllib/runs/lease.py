@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, Protocol
 
 from dmfg_rllib.errors import InputError, TrainingError
-from dmfg_rllib.runs.storage import Folder, RemoteFolder
+from dmfg_rllib.storage import Folder, RemoteFolder
 
 LOCK = ".lock"
 _RENEW_SECONDS, _EXPIRY_SECONDS = 5.0, 30.0

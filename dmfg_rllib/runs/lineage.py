@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from dmfg_rllib.agents.assignment import assign_policies
+from dmfg_rllib.config.settings import Settings
+from dmfg_rllib.envs.recorded import Recorded
+from dmfg_rllib.envs.settings import GameSettings
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.games.recorded import Recorded
-from dmfg_rllib.games.settings import GameSettings
-from dmfg_rllib.learning.plan import plan_policies
 from dmfg_rllib.runs.checkpoint import Checkpoint
-from dmfg_rllib.runs.settings import Settings
 
 
 def lenders(settings: Settings) -> list[str]:
@@ -33,7 +33,7 @@ def require_unseen(name: str, settings: Settings, game: GameSettings) -> None:
         return
     for lender, run in _lineage(settings):
         if seen := game.seen_in(run.practice_game()):
-            plans = plan_policies(run.game.spec, run.algo, run.learning, run.agents)
+            plans = assign_policies(run.game.spec, run.algo, run.learning, run.agents)
             if not all(plan.frozen for plan in plans.values()):
                 how = f"has weights from {lender}, which trained" if lender else "trained"
                 raise InputError(f"{name} {how} on {seen}, and cannot be scored on that.")

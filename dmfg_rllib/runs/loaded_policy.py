@@ -7,16 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dmfg_rllib.agents.sampling import sample, sharpen
+from dmfg_rllib.agents.stack import Stack
+from dmfg_rllib.envs.spaces import MASK_KEY, encode, has_mask
+from dmfg_rllib.envs.spec import GameSpec
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.games.neighbourhood import Layout
-from dmfg_rllib.games.spaces import MASK_KEY, encode, has_mask
-from dmfg_rllib.games.spec import GameSpec
-from dmfg_rllib.learning.mean_field import mean_of
-from dmfg_rllib.learning.sampling import sample, sharpen
-from dmfg_rllib.learning.softmax import softmax
-from dmfg_rllib.learning.stack import Stack
-from dmfg_rllib.learning.stacked_rows import StackedRows
-from dmfg_rllib.sparse import Rows
+from dmfg_rllib.kernels.softmax import softmax
+from dmfg_rllib.kernels.sparse import Rows
+from dmfg_rllib.kernels.stacked_rows import StackedRows
+from dmfg_rllib.mean_field.neighbourhood import Layout
+from dmfg_rllib.mean_field.shares import mean_of
 
 _FIRST_ROW, _ONE_ROW = np.zeros(1, np.int64), np.ones(1, np.int64)
 _WHOLE = (int, np.integer)

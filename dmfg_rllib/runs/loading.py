@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from dmfg_rllib.games.neighbourhood import Layout, Neighbourhood
-from dmfg_rllib.learning.design import Arrays
-from dmfg_rllib.learning.plan import Group, PolicyPlan, design_of, plan_groups
-from dmfg_rllib.learning.population import Population
-from dmfg_rllib.learning.stack import Stack
+from dmfg_rllib.agents.assignment import Group, PolicySettings, group_policies, policy_spec_of
+from dmfg_rllib.agents.policy_spec import Arrays
+from dmfg_rllib.agents.population import Population
+from dmfg_rllib.agents.stack import Stack
+from dmfg_rllib.mean_field.neighbourhood import Layout, Neighbourhood
 from dmfg_rllib.runs.checkpoint import Checkpoint
 from dmfg_rllib.runs.loaded_policy import LoadedPolicy
 
@@ -24,7 +24,7 @@ def load_population(checkpoint: Checkpoint, execution_noise: float | None = None
             policy: _changed(plan, execution_noise=execution_noise)
             for policy, plan in policies.items()
         }
-    groups = plan_groups(checkpoint.spec, mean_field.pooled, policies)
+    groups = group_policies(checkpoint.spec, mean_field.pooled, policies)
     stacks = [Stack(group) for group in groups]
 
     def load(weights: Mapping[str, Arrays]) -> None:
@@ -35,7 +35,7 @@ def load_population(checkpoint: Checkpoint, execution_noise: float | None = None
     return Population(stacks, Neighbourhood(checkpoint.spec, mean_field))
 
 
-def _changed(plan: PolicyPlan, **learning: Any) -> PolicyPlan:
+def _changed(plan: PolicySettings, **learning: Any) -> PolicySettings:
     return plan.model_copy(update={"learning": plan.learning.model_copy(update=learning)})
 
 
@@ -58,7 +58,7 @@ def load_policy(
     plan, layout = checkpoint.policies[policy], Layout(spec, checkpoint.settings.mean_field.pooled)
     passed = {"network": network, "mean_field_network": mean_field_network}
     plan = _changed(plan, **{key: code for key, code in passed.items() if code})
-    design = design_of(spec, layout, plan)
+    design = policy_spec_of(spec, layout, plan)
     if not trust:
         named = {head.custom for head in design.heads.values() if isinstance(head.custom, str)}
         checkpoint.require_trust(named, "pass trust=True; or pass the classes yourself")

@@ -10,7 +10,7 @@ import psutil
 from dmfg_rllib.errors import InputError, TrainingError
 from dmfg_rllib.notices import notify
 from dmfg_rllib.runs.lease import LOCK, Lease
-from dmfg_rllib.runs.storage import Folder, RemoteFolder
+from dmfg_rllib.storage import Folder, RemoteFolder
 
 
 class DiskLock:

@@ -8,12 +8,12 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, TypeAdapter, ValidationError
 
 from dmfg_rllib import __version__
+from dmfg_rllib.config.settings import Settings
+from dmfg_rllib.config.stored_counts import capped
+from dmfg_rllib.envs.spec import GameSpec
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.games.spec import GameSpec
 from dmfg_rllib.runs.parts import DamagedError, Part, damaged
-from dmfg_rllib.runs.settings import Settings
-from dmfg_rllib.runs.storage import Folder
-from dmfg_rllib.runs.stored_counts import capped
+from dmfg_rllib.storage import Folder
 
 FORMAT = 2
 MANIFEST = "checkpoint.json"

@@ -10,9 +10,9 @@ import numpy as np
 import safetensors.numpy
 from pydantic import BaseModel, Field
 
+from dmfg_rllib.agents.policy_spec import Arrays
 from dmfg_rllib.errors import InputError, TrainingError
-from dmfg_rllib.learning.design import Arrays
-from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.storage import Folder
 
 HOLDINGS = ("weights", "training", "rollout")
 PART_FILE = re.compile(rf"({'|'.join(HOLDINGS)})-\d+-[0-9a-f]{{8}}\.safetensors")

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from dmfg_rllib.agents.assignment import assign_policies
+from dmfg_rllib.config.agent_entries import in_order_written, settle, with_named_agents
+from dmfg_rllib.config.layers import Layer, as_layer, flatten, merge
+from dmfg_rllib.config.settings import LIMITS, Settings, resolve
+from dmfg_rllib.envs.spec import GameSpec
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.games.spec import GameSpec
-from dmfg_rllib.learning.plan import plan_policies
-from dmfg_rllib.runs.agent_entries import in_order_written, settle, with_named_agents
 from dmfg_rllib.runs.checkpoint import Checkpoint
-from dmfg_rllib.runs.layers import Layer, as_layer, flatten, merge
-from dmfg_rllib.runs.settings import LIMITS, Settings, resolve
 from dmfg_rllib.validation import validate
 
 # What may differ when a run continues: its length, its resources and its outputs.
@@ -49,7 +49,9 @@ def _with_entries_settled(settings: Settings, spec: GameSpec, layers: list[Layer
 
 def _reordered(saved: Checkpoint, asked: Settings) -> str | None:
     """The same entries under `agents.` can mean something else in another order."""
-    for policy, plan in plan_policies(saved.spec, asked.algo, asked.learning, asked.agents).items():
+    for policy, plan in assign_policies(
+        saved.spec, asked.algo, asked.learning, asked.agents
+    ).items():
         before = saved.policies.get(policy)
         if before is None or before.model_dump_json() != plan.model_dump_json():
             return f"other settings for '{plan.agents[0]}' than the run has"

@@ -10,7 +10,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from dmfg_rllib.runs.storage import RemoteFolder
+from dmfg_rllib.storage import RemoteFolder
 
 # What S3 answers when the object has changed, is being changed, or has been deleted.
 _CHANGED = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NoReturn
 
+from dmfg_rllib.config.effects import require_effects
+from dmfg_rllib.config.layers import Layer, flatten
+from dmfg_rllib.config.settings import Settings
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.runs.checkpoint import Checkpoint
-from dmfg_rllib.runs.effects import require_effects
-from dmfg_rllib.runs.layers import Layer, flatten
 from dmfg_rllib.runs.request import fixed_settings
-from dmfg_rllib.runs.settings import Settings
-from dmfg_rllib.runs.storage import Folder
-from dmfg_rllib.studies.plan import Arm, Study, arm_folder
+from dmfg_rllib.storage import Folder
+from dmfg_rllib.studies.definition import Arm, Study, arm_folder
 from dmfg_rllib.studies.record import INDEX, RESULTS, Condition, Index, read
 from dmfg_rllib.studies.sources import Sources, changes
 

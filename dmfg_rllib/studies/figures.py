@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from dmfg_rllib.learning.forecast import GUESSES
+from dmfg_rllib.agents.forecast import GUESSES
 from dmfg_rllib.studies.findings import Findings
 from dmfg_rllib.studies.statistics import interval, is_rate
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmfg_rllib.analysis.scoring import Duel, Standing, duel_of
-from dmfg_rllib.learning.forecast import GUESSES
-from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.agents.forecast import GUESSES
+from dmfg_rllib.evaluation.scoring import Duel, Standing, duel_of
+from dmfg_rllib.storage import Folder
 from dmfg_rllib.studies.record import Condition, Inspection, Meeting, read
 from dmfg_rllib.studies.statistics import LEAST_SEEDS, Estimate, estimate, is_rate
 

@@ -11,15 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from dmfg_rllib import __version__
-from dmfg_rllib.analysis import matches, replay
-from dmfg_rllib.analysis.execution import judge
-from dmfg_rllib.analysis.players import Contender, find_contender, run_as_contender
-from dmfg_rllib.analysis.traits import traits_of
-from dmfg_rllib.games.settings import GameSettings
-from dmfg_rllib.learning.forecast import GUESSES
+from dmfg_rllib.agents.forecast import GUESSES
+from dmfg_rllib.envs.settings import GameSettings
+from dmfg_rllib.evaluation import film as filming
+from dmfg_rllib.evaluation import matches
+from dmfg_rllib.evaluation.execution import judge
+from dmfg_rllib.evaluation.players import Contender, find_contender, run_as_contender
+from dmfg_rllib.evaluation.traits import traits_of
 from dmfg_rllib.runs.board import read_team_curves
 from dmfg_rllib.runs.checkpoint import Checkpoint
-from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.storage import Folder
 from dmfg_rllib.studies.record import Inspection, Meeting
 from dmfg_rllib.video import write_gif
 
@@ -29,7 +30,7 @@ _LIBRARIES = ("torch", "numpy", "numba", "ray", "magent2")
 _MOST_FRAMES = 150
 
 
-class Player(NamedTuple):
+class Participant(NamedTuple):
     name: str
     run: Folder | None  # None for an opponent, whose name says who it is
 
@@ -40,7 +41,7 @@ class Player(NamedTuple):
         return run_as_contender(self.name, Checkpoint.open(self.run), game, trust=True)
 
 
-def inspect(game: GameSettings, players: list[Player], seed: int) -> bytes:
+def inspect(game: GameSettings, players: list[Participant], seed: int) -> bytes:
     [player] = players
     run = player.run or Folder.at(player.name)
     contender, manifest = player.joining(game), Checkpoint.open(run).manifest
@@ -78,17 +79,17 @@ def _over_teams(
     ]
 
 
-def meet(game: GameSettings, players: list[Player], seed: int, games: int) -> bytes:
+def meet(game: GameSettings, players: list[Participant], seed: int, games: int) -> bytes:
     outcome = matches.play(game, [player.joining(game) for player in players], games, seed)
     standings = [outcome.standing(number)._asdict() for number in range(len(players))]
     lists = [{key: values.tolist() for key, values in each.items()} for each in standings]
     return Meeting(standings=lists).model_dump_json().encode()
 
 
-def film(game: GameSettings, players: list[Player], seed: int) -> bytes:
+def film(game: GameSettings, players: list[Participant], seed: int) -> bytes:
     frames, file = (
-        replay.film(game, [player.joining(game) for player in players], seed),
+        filming.film(game, [player.joining(game) for player in players], seed),
         io.BytesIO(),
     )
-    write_gif(next(frames), itertools.islice(frames, _MOST_FRAMES), file, replay.FRAMES_PER_SECOND)
+    write_gif(next(frames), itertools.islice(frames, _MOST_FRAMES), file, filming.FRAMES_PER_SECOND)
     return file.getvalue()

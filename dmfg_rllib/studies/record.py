@@ -8,9 +8,9 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, Field
 
+from dmfg_rllib.envs.spec import Contest
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.games.spec import Contest
-from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.storage import Folder
 
 FORMAT = 2
 INDEX, RESULTS = "study.json", "results"

@@ -12,13 +12,13 @@ import jinja2
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
+from dmfg_rllib.config.layers import flatten
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.runs.checkpoint import Checkpoint
-from dmfg_rllib.runs.layers import flatten
-from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.storage import Folder
 from dmfg_rllib.studies import figures
+from dmfg_rllib.studies.definition import Arm, Study, StudySettings
 from dmfg_rllib.studies.findings import Findings
-from dmfg_rllib.studies.plan import Arm, Study, StudySettings
 from dmfg_rllib.studies.record import INDEX, RESULTS, Index, read
 from dmfg_rllib.studies.schedule import Schedule
 from dmfg_rllib.studies.statistics import LEAST_SEEDS, Estimate

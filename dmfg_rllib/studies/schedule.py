@@ -8,18 +8,18 @@ from typing import NamedTuple, TypeVar
 
 import torch
 
-from dmfg_rllib.analysis.replay import can_film
+from dmfg_rllib.config.settings import LIMITS, Settings
+from dmfg_rllib.envs.settings import GameSettings
+from dmfg_rllib.envs.spec import Contest
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.games.settings import GameSettings
-from dmfg_rllib.games.spec import Contest
+from dmfg_rllib.evaluation.film import can_film
 from dmfg_rllib.runs.checkpoint import CHECKPOINTS, Checkpoint
 from dmfg_rllib.runs.lock import LOCK
 from dmfg_rllib.runs.request import fixed_difference, fixed_settings
-from dmfg_rllib.runs.settings import LIMITS, Settings
-from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.storage import Folder
 from dmfg_rllib.studies import measuring
-from dmfg_rllib.studies.measuring import Player
-from dmfg_rllib.studies.plan import MOST_RUNS_AND_MATCHES, Arm, Study
+from dmfg_rllib.studies.definition import MOST_RUNS_AND_MATCHES, Arm, Study
+from dmfg_rllib.studies.measuring import Participant
 from dmfg_rllib.studies.record import Condition, Entry, Index
 from dmfg_rllib.studies.sources import Origin, digest_of
 
@@ -57,7 +57,7 @@ class Training:
 
 
 class _Entrant(NamedTuple):
-    player: Player
+    player: Participant
     origin: Origin
     identity: str  # all that its play depends on, but for the seed
 
@@ -112,7 +112,7 @@ class Schedule:
         for opponent in condition.opponents:
             origin = Origin(sources.get(opponent, {}), arms[0].settings, opponent)
             identity = digest_of([played, opponent, origin.digests, arms[0].sources])
-            opponents.append(_Entrant(Player(opponent, None), origin, identity))
+            opponents.append(_Entrant(Participant(opponent, None), origin, identity))
         origins = [Origin(arm.sources, arm.settings) for arm in arms]
         identities = [
             digest_of(
@@ -131,7 +131,7 @@ class Schedule:
             for arm, origin, identity in zip(arms, origins, identities, strict=True):
                 folder = self._locate(arm, seed)
                 self.trainings[str(folder)] = Training(arm, seed, folder, origin)
-                runs.append(_Entrant(Player(arm.name, folder), origin, identity))
+                runs.append(_Entrant(Participant(arm.name, folder), origin, identity))
             self._add_execution(condition, game, runs, opponents, seed)
 
     def _add_execution(

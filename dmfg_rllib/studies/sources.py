@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from dmfg_rllib.analysis.players import find_contender
+from dmfg_rllib.config.settings import Settings
+from dmfg_rllib.envs.recorded import Recorded
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.games.recorded import Recorded
+from dmfg_rllib.evaluation.players import find_contender
 from dmfg_rllib.importing import import_callable
 from dmfg_rllib.runs.checkpoint import Checkpoint
 from dmfg_rllib.runs.lineage import lenders
 from dmfg_rllib.runs.request import fixed_settings
-from dmfg_rllib.runs.settings import Settings
 from dmfg_rllib.studies.imports import code_behind
 
 # By what it is, in words. A run that cannot be opened has None.

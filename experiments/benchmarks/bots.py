@@ -7,8 +7,8 @@ Each sees only its own view, and hits the weakest enemy in reach unless it has a
 
 import numpy as np
 
-from dmfg_rllib.compiling import kernel
-from dmfg_rllib.games.grid.battle import BattleSettings
+from dmfg_rllib.envs.grid.battle import BattleSettings
+from dmfg_rllib.kernels.compiling import kernel
 
 _SOLDIER = BattleSettings(name="battle").troops()[0]
 MOVES, ATTACKS = _SOLDIER.moves, _SOLDIER.attacks

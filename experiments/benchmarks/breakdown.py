@@ -12,19 +12,19 @@ from functools import wraps
 
 from commands import WORKLOAD, print_table
 
-from dmfg_rllib.games.grid import engine
-from dmfg_rllib.games.grid.games import GridGames
-from dmfg_rllib.games.neighbourhood import Neighbourhood
-from dmfg_rllib.learning import sparse_mlp
-from dmfg_rllib.learning.adam import StackedAdam
-from dmfg_rllib.learning.population import Population
-from dmfg_rllib.learning.replay import Replay
-from dmfg_rllib.learning.rollout import Rollout
-from dmfg_rllib.learning.trainer import Trainer
-from dmfg_rllib.rllib.training import train
-from dmfg_rllib.runs.settings import resolve
-from dmfg_rllib.runs.storage import Folder
-from dmfg_rllib.runs.yaml_input import read_yaml
+from dmfg_rllib.agents.adam import StackedAdam
+from dmfg_rllib.agents.population import Population
+from dmfg_rllib.agents.replay_buffer import ReplayBuffer
+from dmfg_rllib.agents.rollout import Rollout
+from dmfg_rllib.agents.trainer import Trainer
+from dmfg_rllib.config.settings import resolve
+from dmfg_rllib.config.yaml_input import read_yaml
+from dmfg_rllib.envs.grid import engine
+from dmfg_rllib.envs.grid.games import GridGames
+from dmfg_rllib.kernels import sparse_mlp
+from dmfg_rllib.launch.training import train
+from dmfg_rllib.mean_field.neighbourhood import Neighbourhood
+from dmfg_rllib.storage import Folder
 
 ENGINE = "The engine: steps, and views made sparse"
 PARTS = {
@@ -36,7 +36,7 @@ PARTS = {
     "Networks, backward": [(sparse_mlp, "_backward")],
     "Losses and their gradients": [(Trainer, "update")],
     "Adam": [(StackedAdam, "step")],
-    "Replay": [(Replay, "append"), (Replay, "batch")],
+    "ReplayBuffer": [(ReplayBuffer, "append"), (ReplayBuffer, "batch")],
 }
 seconds, thread = Counter(), threading.local()
 

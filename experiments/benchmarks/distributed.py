@@ -6,7 +6,7 @@ import tempfile
 from commands import WORKLOAD, print_table, train
 
 from dmfg_rllib import DMFGQLConfig
-from dmfg_rllib.runs.yaml_input import read_yaml
+from dmfg_rllib.config.yaml_input import read_yaml
 
 MINUTES = 0.5
 LAYOUTS = ((0, 0), (1, 0), (0, 1), (0, 2), (1, 1))

@@ -11,27 +11,27 @@ import torch
 from commands import WORKLOAD, print_table
 from threadpoolctl import threadpool_limits
 
-from dmfg_rllib.learning.population import Population
-from dmfg_rllib.learning.rollout import Rollout
-from dmfg_rllib.learning.stack import Stack
-from dmfg_rllib.learning.trainer import Trainer
-from dmfg_rllib.runs.blueprint import Blueprint
-from dmfg_rllib.runs.layers import as_layer
-from dmfg_rllib.runs.memory import require_machine
-from dmfg_rllib.runs.settings import resolve
-from dmfg_rllib.runs.yaml_input import read_yaml
+from dmfg_rllib.agents.population import Population
+from dmfg_rllib.agents.rollout import Rollout
+from dmfg_rllib.agents.stack import Stack
+from dmfg_rllib.agents.trainer import Trainer
+from dmfg_rllib.config.layers import as_layer
+from dmfg_rllib.config.memory import require_machine
+from dmfg_rllib.config.run_spec import RunSpec
+from dmfg_rllib.config.settings import resolve
+from dmfg_rllib.config.yaml_input import read_yaml
 
 CROWD = {"game.map_size": 160, "games_at_once": "auto", "learning.replay_size": "auto"}
 CASES = ({}, CROWD, {"learning.hidden": [512, 512]})
 
 
 def measure(changes, device, seconds):
-    blueprint = Blueprint(resolve(read_yaml(WORKLOAD), as_layer(changes | {"device": device})))
-    require_machine(blueprint)
-    stacks = [Stack(group, device).initialise(0) for group in blueprint.groups]
-    trainers = [Trainer(stack, 0, blueprint.rows_per_round) for stack in stacks]
-    games = blueprint.practice_game.build(blueprint.games_at_once)
-    rollout = Rollout(games, Population(stacks, blueprint.neighbourhood()))
+    run_spec = RunSpec(resolve(read_yaml(WORKLOAD), as_layer(changes | {"device": device})))
+    require_machine(run_spec)
+    stacks = [Stack(group, device).initialise(0) for group in run_spec.groups]
+    trainers = [Trainer(stack, 0, run_spec.rows_per_round) for stack in stacks]
+    games = run_spec.practice_game.build(run_spec.games_at_once)
+    rollout = Rollout(games, Population(stacks, run_spec.neighbourhood()))
     rng = np.random.default_rng(0)
 
     def one_round():
@@ -53,7 +53,7 @@ def measure(changes, device, seconds):
             total += one_round()
     steps, playing, learning = total
     shares = (f"{1e6 * part / steps:.1f}" for part in (playing, learning))
-    hidden = " x ".join(map(str, blueprint.settings.learning.hidden))
+    hidden = " x ".join(map(str, run_spec.settings.learning.hidden))
     return [len(games.spec.agents), hidden, device, f"{steps / (playing + learning):,.0f}", *shares]
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from magent2.environments import battle_v4
 
 from dmfg_rllib import load_policy
-from dmfg_rllib.games.grid.battle import BattleSettings
-from dmfg_rllib.sparse import Rows
+from dmfg_rllib.envs.grid.battle import BattleSettings
+from dmfg_rllib.kernels.sparse import Rows
 
 RADIUS = 6
 

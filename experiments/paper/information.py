@@ -14,10 +14,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from dmfg_rllib.analysis.matches import course, seeds_for
-from dmfg_rllib.analysis.players import open_match
-from dmfg_rllib.learning.mean_field import mean_of
-from dmfg_rllib.learning.population import gather, moment_of, places_of
+from dmfg_rllib.agents.population import gather, places_of, timestep_of
+from dmfg_rllib.evaluation.matches import course, seeds_for
+from dmfg_rllib.evaluation.players import open_match
+from dmfg_rllib.mean_field.shares import mean_of
 from dmfg_rllib.studies.statistics import estimate
 
 GAMES, HELD_OUT, GAMMA = 400, 80, 0.93
@@ -39,7 +39,7 @@ def samples_of(run):
     rows = []
     for time, ((step, actions), (later, _)) in enumerate(itertools.pairwise(played[: STEPS + 1])):
         places, sizes = places_of(stack, step.acting)
-        now = moment_of(stack, step, neighbourhood.count(step), places, sizes)
+        now = timestep_of(stack, step, neighbourhood.count(step), places, sizes)
         returns = np.tensordot(GAMMA ** np.arange(len(played) - time - 1), rewards[time + 1 :], 1)
         policy = stack.select(stack.everyone, sizes)
         row = {

@@ -1,7 +1,7 @@
 import pytest
 from helpers import TINY, dmfg, saved, sets, summary
 
-from dmfg_rllib.learning.adam import StackedAdam
+from dmfg_rllib.agents.adam import StackedAdam
 from dmfg_rllib.runs.checkpoint import Checkpoint
 
 

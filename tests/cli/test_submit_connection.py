@@ -13,7 +13,7 @@ import pytest
 from aiohttp import web
 from helpers import dmfg
 
-from dmfg_rllib.rllib import jobs
+from dmfg_rllib.launch import jobs
 
 
 class Server:

@@ -8,7 +8,7 @@ from helpers import DMFG, TINY, changed_policies, dmfg, saved, summary, wait_for
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from dmfg_rllib.runs.folder import RunWriter
-from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.storage import Folder
 
 
 def events(run):

@@ -10,9 +10,9 @@ from helpers import dmfg
 from ray._private import ray_constants
 
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.runs import shipping
+from dmfg_rllib.launch import shipping
+from dmfg_rllib.launch.shipping import pack
 from dmfg_rllib.runs.folder import MARKER_VARIABLE
-from dmfg_rllib.runs.shipping import pack
 
 
 @pytest.mark.parametrize(

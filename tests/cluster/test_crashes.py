@@ -11,13 +11,13 @@ import pytest
 from helpers import DMFG, SMALL, TINY, changed_policies, dmfg, saved, sets, summary, wait_for
 
 from dmfg_rllib.cli.main import app
+from dmfg_rllib.config.layers import as_layer
 from dmfg_rllib.errors import TrainingError
+from dmfg_rllib.launch.training import train
 from dmfg_rllib.notices import RunWarning
-from dmfg_rllib.rllib.training import train
 from dmfg_rllib.runs.checkpoint import Checkpoint
-from dmfg_rllib.runs.layers import as_layer
 from dmfg_rllib.runs.request import new_settings
-from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.storage import Folder
 
 pytestmark = pytest.mark.cluster
 
@@ -27,7 +27,7 @@ def test_sigkill_at_20_random_moments_loses_nothing(tmp_path):
     words = ["train", "battle", "--games", "2500", *TINY, "--out"]
     # Children start from a process that has done its imports, which keeps 20 starts quick.
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["dmfg_rllib.rllib.training"])
+    context.set_forkserver_preload(["dmfg_rllib.launch.training"])
     rng, during_a_save, rounds = np.random.default_rng(0), 0, 0
 
     def unfinished():

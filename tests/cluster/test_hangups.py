@@ -12,7 +12,7 @@ from helpers import DMFG, TINY, summary, wait_for
 
 from dmfg_rllib.runs.board import read_curves
 from dmfg_rllib.runs.checkpoint import Checkpoint
-from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.storage import Folder
 
 pytestmark = pytest.mark.cluster
 

@@ -15,11 +15,11 @@ from werkzeug.serving import make_server
 
 from dmfg_rllib import load_policy
 from dmfg_rllib.errors import InputError, TrainingError
-from dmfg_rllib.rllib import training
+from dmfg_rllib.launch import training
 from dmfg_rllib.rllib.algorithms import DMFGQL
 from dmfg_rllib.runs import lease
 from dmfg_rllib.runs.folder import RunWriter
-from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.storage import Folder
 
 pytestmark = pytest.mark.cluster
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from dmfg_rllib.equilibrium import (
     AgentType,
+    FiniteCrowd,
     FiniteGame,
-    Population,
     exploitability,
     load_game,
     population_exploitability,
@@ -24,7 +24,7 @@ def random_policies(rng, game, counts):
 
 
 def test_left_right_by_hand():
-    population = Population(load_game("left-right"), agents=4, seeds=[0, 1])
+    population = FiniteCrowd(load_game("left-right"), agents=4, seeds=[0, 1])
     first = population.step([[0, 0, 0, 1], [1, 1, 1, 1]])
     assert first.states.tolist() == [[1, 1, 1, 2], [2, 2, 2, 2]]
     assert not first.rewards.any()
@@ -39,8 +39,8 @@ def test_left_right_by_hand():
 
 
 def test_an_endless_game_is_truncated():
-    assert Population(load_game("taxis-and-vans"), 5, [0]).max_steps == 21  # 0.8 ** 21 < 1%
-    population = Population(load_game("taxis-and-vans"), 5, [0], max_steps=2)
+    assert FiniteCrowd(load_game("taxis-and-vans"), 5, [0]).max_steps == 21  # 0.8 ** 21 < 1%
+    population = FiniteCrowd(load_game("taxis-and-vans"), 5, [0], max_steps=2)
     ends = [population.step([[0] * 5])[2:] for _ in range(2)]
     assert np.array(ends).tolist() == [[[False], [False]], [[False], [True]]]
 
@@ -52,7 +52,7 @@ def test_an_endless_game_is_truncated():
 def test_agents_are_shared_among_types(shares, agents, counts):
     rules = {"actions": 1, "initial": [1], "rewards": [[0]], "transitions": [[[1]]]}
     types = {f"type {kind}": AgentType(**rules, share=share) for kind, share in enumerate(shares)}
-    population = Population(FiniteGame(types, horizon=1), agents, [0])
+    population = FiniteCrowd(FiniteGame(types, horizon=1), agents, [0])
     assert np.bincount(population.types).tolist() == counts
 
 
@@ -62,7 +62,7 @@ def test_many_agents_move_as_the_rules_say(random_game, name):
         game = random_game(0, name == "sparse", horizon=3)
     else:
         game = load_game(name, **({"side": 11} if name == "crowd-grid" else {}))
-    population = Population(game, agents=200_000, seeds=[0])
+    population = FiniteCrowd(game, agents=200_000, seeds=[0])
     np.testing.assert_allclose(population.mean_field()[0], game.initial, atol=0.01)
     for time in range(2):
         before, states = population.mean_field()[0], population.states[0].copy()
@@ -79,8 +79,8 @@ def test_many_agents_move_as_the_rules_say(random_game, name):
 def test_a_copy_is_rebuilt_from_its_seed_and_actions(random_game, name):
     game = random_game(0, horizon=9) if name == "random" else load_game(name, horizon=9)
     actions = np.random.default_rng(0).integers(2, size=(6, 3, 20))
-    batch, undisturbed = Population(game, 20, [1, 2, 3]), Population(game, 20, [3])
-    restarted = Population(game, 20, [7])
+    batch, undisturbed = FiniteCrowd(game, 20, [1, 2, 3]), FiniteCrowd(game, 20, [3])
+    restarted = FiniteCrowd(game, 20, [7])
     for time, chosen in enumerate(actions):
         if time == 2:
             assert (batch.reset(1, seed=7) == restarted.states[0]).all()
@@ -103,13 +103,13 @@ def test_a_copy_is_rebuilt_from_its_seed_and_actions(random_game, name):
 )
 def test_bad_actions_are_explained(actions, complaint):
     with pytest.raises(InputError, match=complaint):
-        Population(load_game("taxis-and-vans"), 5, [0]).step(actions)
+        FiniteCrowd(load_game("taxis-and-vans"), 5, [0]).step(actions)
 
 
 @pytest.mark.parametrize(("agents", "complaint"), [(1, "2 or more agents"), (10**12, "limit")])
 def test_bad_sizes_are_refused(agents, complaint):
     with pytest.raises(InputError, match=complaint):
-        Population(load_game("taxis-and-vans"), agents, [0])
+        FiniteCrowd(load_game("taxis-and-vans"), agents, [0])
 
 
 @pytest.mark.parametrize(

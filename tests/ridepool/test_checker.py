@@ -7,7 +7,7 @@ import pytest
 from ridepool.toys import line_day
 
 from dmfg_rllib.ridepool.checker import violations
-from dmfg_rllib.ridepool.events import Kind
+from dmfg_rllib.ridepool.events import EventType
 from dmfg_rllib.ridepool.myopic import play_myopic
 
 
@@ -30,14 +30,14 @@ def last(log, kind):
 @pytest.mark.parametrize(
     ("kind", "field", "value", "complaint"),
     [
-        (Kind.PICKUP, "time", 581, "picked up late"),
-        (Kind.PICKUP, "time", 199, "drives too fast"),
-        (Kind.PICKUP, "node", 3, "picked up at the wrong node"),
-        (Kind.PICKUP, "request", 7, "never made"),
-        (Kind.DROPOFF, "time", 400 + 1160 + 1, "dropped off late"),
-        (Kind.DROPOFF, "node", 4, "dropped off at the wrong node"),
-        (Kind.ACCEPT, "time", 60, "outside its batch"),
-        (Kind.PASS, "node", 9, "drives too fast"),
+        (EventType.PICKUP, "time", 581, "picked up late"),
+        (EventType.PICKUP, "time", 199, "drives too fast"),
+        (EventType.PICKUP, "node", 3, "picked up at the wrong node"),
+        (EventType.PICKUP, "request", 7, "never made"),
+        (EventType.DROPOFF, "time", 400 + 1160 + 1, "dropped off late"),
+        (EventType.DROPOFF, "node", 4, "dropped off at the wrong node"),
+        (EventType.ACCEPT, "time", 60, "outside its batch"),
+        (EventType.PASS, "node", 9, "drives too fast"),
     ],
 )
 def test_a_changed_event(log, kind, field, value, complaint):
@@ -48,11 +48,11 @@ def test_a_changed_event(log, kind, field, value, complaint):
 @pytest.mark.parametrize(
     ("kind", "copies", "complaint"),
     [
-        (Kind.ACCEPT, 2, "accepted twice"),
-        (Kind.PICKUP, 2, "picked up twice"),
-        (Kind.DROPOFF, 2, "without being aboard"),
-        (Kind.ACCEPT, 0, "without being accepted"),
-        (Kind.DROPOFF, 0, "never delivered"),
+        (EventType.ACCEPT, 2, "accepted twice"),
+        (EventType.PICKUP, 2, "picked up twice"),
+        (EventType.DROPOFF, 2, "without being aboard"),
+        (EventType.ACCEPT, 0, "without being accepted"),
+        (EventType.DROPOFF, 0, "never delivered"),
     ],
 )
 def test_a_repeated_or_missing_event(log, kind, copies, complaint):

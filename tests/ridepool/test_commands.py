@@ -3,7 +3,7 @@ from helpers import changed_policies, dmfg, saved, sets, summary
 from PIL import Image
 from ridepool.toys import DAY, line_day
 
-from dmfg_rllib.analysis.players import open_match
+from dmfg_rllib.evaluation.players import open_match
 from dmfg_rllib.ridepool.checker import violations
 from dmfg_rllib.ridepool.city import write_days, write_manifest, write_streets
 from dmfg_rllib.ridepool.metrics import measure

@@ -9,11 +9,11 @@ from dmfg_rllib.errors import InputError, TrainingError
 from dmfg_rllib.ridepool.checker import violations
 from dmfg_rllib.ridepool.city import City
 from dmfg_rllib.ridepool.day import Day
-from dmfg_rllib.ridepool.events import Kind
+from dmfg_rllib.ridepool.events import EventType
+from dmfg_rllib.ridepool.film import frames
 from dmfg_rllib.ridepool.metrics import measure
 from dmfg_rllib.ridepool.myopic import myopic_scores, play_myopic
 from dmfg_rllib.ridepool.observations import option_states
-from dmfg_rllib.ridepool.replay import frames
 from dmfg_rllib.ridepool.scenario import split_days
 from dmfg_rllib.ridepool.settings import RidePoolSettings
 from dmfg_rllib.ridepool.synthetic import DAYS, synthetic_city
@@ -30,8 +30,8 @@ def rush_hour(seed=0, **settings):
 def test_a_pooled_ride_and_its_metrics():
     # The third request is 900 s away, beyond the pickup limit.
     log = play_myopic(line_day([*POOL, (0, 9, 8)], parked=[0], batches=10))
-    assert log.of_kind(Kind.PICKUP)[["time", "node"]].tolist() == [(100, 1), (200, 2)]
-    assert log.of_kind(Kind.DROPOFF)[["time", "node"]].tolist() == [(400, 4), (500, 5)]
+    assert log.of_kind(EventType.PICKUP)[["time", "node"]].tolist() == [(100, 1), (200, 2)]
+    assert log.of_kind(EventType.DROPOFF)[["time", "node"]].tolist() == [(400, 4), (500, 5)]
     assert measure([log]) == {
         "requests": 3,
         "served": 2,
@@ -77,7 +77,7 @@ def test_bundles_stop_at_the_budget(tries, bundles):
 
 def test_an_idle_vehicle_drives_towards_recent_pickups():
     log = play_myopic(line_day([(0, 9, 8)], parked=[0], batches=5))
-    places = log.of_kind(Kind.PASS)[["time", "node"]].tolist()[:6]
+    places = log.of_kind(EventType.PASS)[["time", "node"]].tolist()[:6]
     assert places == [(0, 0), (100, 1), (200, 2), (200, 2), (300, 3), (300, 3)]
 
 

@@ -3,19 +3,19 @@ import pytest
 import torch
 from ridepool.toys import DAY, city_of, line_day
 
-from dmfg_rllib.learning.losses import losses
-from dmfg_rllib.learning.mean_field import mean_of
-from dmfg_rllib.learning.policy import Policy
-from dmfg_rllib.learning.replay import Replay
-from dmfg_rllib.learning.stack import Stack
+from dmfg_rllib.agents.losses import losses
+from dmfg_rllib.agents.policy import Policy
+from dmfg_rllib.agents.replay_buffer import ReplayBuffer
+from dmfg_rllib.agents.stack import Stack
+from dmfg_rllib.config.run_spec import RunSpec
+from dmfg_rllib.config.settings import resolve
+from dmfg_rllib.mean_field.shares import mean_of
 from dmfg_rllib.ridepool.day import Day
 from dmfg_rllib.ridepool.dispatcher import Dispatcher
 from dmfg_rllib.ridepool.myopic import myopic_scores
 from dmfg_rllib.ridepool.observations import FEATURES, as_rows, mean_field_counts
 from dmfg_rllib.ridepool.rollout import FleetRollout
 from dmfg_rllib.ridepool.synthetic import DAYS, synthetic_city
-from dmfg_rllib.runs.blueprint import Blueprint
-from dmfg_rllib.runs.settings import resolve
 
 SMALL_MAP = {"districts": 2, "nearby_districts": 2}
 
@@ -23,7 +23,7 @@ SMALL_MAP = {"districts": 2, "nearby_districts": 2}
 def fleet(algo, game, **settings):
     """A game, and its stacks with their first weights."""
     resolved = resolve({"game": {"name": "ride-pool", **game}, "algo": algo, **settings})
-    return resolved.game, [Stack(group).initialise(0) for group in Blueprint(resolved).groups]
+    return resolved.game, [Stack(group).initialise(0) for group in RunSpec(resolved).groups]
 
 
 def morning(game, seed=0, batches=6):
@@ -76,7 +76,7 @@ def test_the_target_is_the_next_batchs_score_and_the_day_ends_the_return():
     trips = [(0, 1, 5), (60, 2, 5), (60, 3, 5), (120, 4, 5)]
     day = line_day(trips, parked=[0], batches=3, **SMALL_MAP)
     rollout = FleetRollout(Dispatcher(day.city, [stack]), lambda seed: day, count=1)
-    replay, rng = Replay(stack.design, 1, 10), np.random.default_rng(0)
+    replay, rng = ReplayBuffer(stack.design, 1, 10), np.random.default_rng(0)
     for new_games in (1, 0):
         played = rollout.play(1, new_games, rng)
         replay.append(played.fragments[0])
@@ -93,7 +93,7 @@ def test_the_target_is_the_next_batchs_score_and_the_day_ends_the_return():
 def test_f_is_given_one_batchs_mean_field_and_learns_the_next():
     game, [stack] = fleet("dmfg-ql", {"vehicles": 3})
     rollout = FleetRollout(Dispatcher(synthetic_city(), [stack]), lambda seed: morning(game), 2)
-    replay, rng = Replay(stack.design, 3, 20), np.random.default_rng(0)
+    replay, rng = ReplayBuffer(stack.design, 3, 20), np.random.default_rng(0)
     assert rollout.play(1, 0, rng).fragments[0].steps == 0
     replay.append(rollout.play(1, 2, rng).fragments[0])
     assert replay.stored.tolist() == [2, 2, 2]

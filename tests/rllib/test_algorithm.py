@@ -18,9 +18,9 @@ from ray.rllib.core.rl_module import MultiRLModule, RLModule
 from ray.rllib.policy.policy import PolicySpec
 
 from dmfg_rllib import DMFGQLConfig, load_policy
+from dmfg_rllib.config.run_spec import RunSpec
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.rllib.algorithms import CONFIGS, DMFGQL
-from dmfg_rllib.runs.blueprint import Blueprint
 
 RED, BLUE = {"red_0", "red_1", "red_2"}, {"blue_0", "blue_1", "blue_2"}
 
@@ -174,7 +174,7 @@ def test_overrides_by_type_and_by_module():
     config.rl_module(
         algorithm_config_overrides_per_module={"redmelee_0": DMFGQLConfig.overrides(lr=0.5)}
     )
-    policies = Blueprint(config.to_settings()).policies
+    policies = RunSpec(config.to_settings()).policies
     assert sum(plan.algo == "il" for plan in policies.values()) == 20
     assert [policy for policy, plan in policies.items() if plan.learning.lr == 0.5] == [
         "redmelee_0"

@@ -60,7 +60,7 @@ import sys, numpy
 from dmfg_rllib import load_policy
 policy = load_policy({str(tiny_run)!r}, "red_1", seed=0)
 assert policy.act(numpy.zeros((13, 13, 5)), {{"red_2": 12, "blue_0": 17}}) in range(21)
-import dmfg_rllib.games.adapter, dmfg_rllib.learning.rollout, dmfg_rllib.equilibrium.solver
+import dmfg_rllib.envs.adapter, dmfg_rllib.agents.rollout, dmfg_rllib.equilibrium.solver
 assert "ray" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -6,7 +6,7 @@ from helpers import dmfg, sets
 from tensorboardX import SummaryWriter
 
 from dmfg_rllib.runs.board import Board, read_curves, read_team_curves
-from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.storage import Folder
 
 
 def test_every_team_keeps_its_own_curves_whatever_its_name(tmp_path):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from dmfg_rllib.runs.layers import as_layer
-from dmfg_rllib.runs.settings import resolve
+from dmfg_rllib.config.layers import as_layer
+from dmfg_rllib.config.settings import resolve
 
 
 def battle(given):

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 from helpers import dmfg
 
+from dmfg_rllib.config import yaml_limits
+from dmfg_rllib.config.yaml_input import read_assignments, read_yaml
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.runs import yaml_limits
 from dmfg_rllib.runs.checkpoint import Checkpoint
 from dmfg_rllib.runs.request import continued_settings
-from dmfg_rllib.runs.yaml_input import read_assignments, read_yaml
 
 RELEASED_RUN = Path(__file__).parents[1] / "fixtures" / "run-format-1"
 

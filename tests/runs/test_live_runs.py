@@ -7,14 +7,14 @@ import pytest
 from helpers import SMALL, TINY, changed_policies, dmfg, saved, summary
 
 from dmfg_rllib import load_policy
+from dmfg_rllib.config.layers import as_layer
 from dmfg_rllib.errors import InputError, TrainingError
-from dmfg_rllib.rllib.training import train
+from dmfg_rllib.launch.training import train
 from dmfg_rllib.runs.board import read_curves
 from dmfg_rllib.runs.checkpoint import Checkpoint
 from dmfg_rllib.runs.folder import RunWriter
-from dmfg_rllib.runs.layers import as_layer
 from dmfg_rllib.runs.request import new_settings
-from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.storage import Folder
 
 pytestmark = pytest.mark.filterwarnings("ignore::dmfg_rllib.notices.RunWarning")
 

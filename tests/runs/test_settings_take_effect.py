@@ -10,23 +10,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dmfg_rllib import DMFGACConfig
+from dmfg_rllib.config.layers import as_layer
+from dmfg_rllib.config.run_spec import RunSpec
+from dmfg_rllib.config.settings import resolve
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.runs.blueprint import Blueprint
+from dmfg_rllib.launch.search import read_search
 from dmfg_rllib.runs.checkpoint import Checkpoint
-from dmfg_rllib.runs.layers import as_layer
-from dmfg_rllib.runs.search import read_search
-from dmfg_rllib.runs.settings import resolve
-from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.storage import Folder
 from dmfg_rllib.studies.continuation import Continuation
-from dmfg_rllib.studies.plan import read_study
+from dmfg_rllib.studies.definition import read_study
 
 SMALL_GAME = {"game": {"name": "battle", "map_size": 12, "team_size": 3, "max_steps": 10}}
 
 
 def plans(*layers):
     settings = resolve(SMALL_GAME, *map(as_layer, layers))
-    policies = Blueprint(settings).policies
-    assert Blueprint(resolve(settings.as_data())).policies == policies  # as config.yaml repeats it
+    policies = RunSpec(settings).policies
+    assert RunSpec(resolve(settings.as_data())).policies == policies  # as config.yaml repeats it
     return policies
 
 
@@ -83,7 +83,7 @@ def test_set_wins_over_the_file_and_the_same_command_resumes(tmp_path):
 
 def test_a_number_in_a_file_and_in_a_dotted_key_select_one_agent():
     layers = {"agents": {0: {"algo": "il"}}}, as_layer({"agents.0.learning.gamma": 0.5})
-    plan = Blueprint(resolve({"game": {"name": "toys:Motley"}}, *layers)).policies["0"]
+    plan = RunSpec(resolve({"game": {"name": "toys:Motley"}}, *layers)).policies["0"]
     assert (plan.algo, plan.learning.gamma) == ("il", 0.5)
 
 

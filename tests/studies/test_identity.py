@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 from helpers import TINY, dmfg, summary
 
+from dmfg_rllib.config.layers import as_layer
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.runs.layers import as_layer
-from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.storage import Folder
 from dmfg_rllib.studies.backlog import Backlog
 from dmfg_rllib.studies.continuation import Continuation
-from dmfg_rllib.studies.plan import read_study
+from dmfg_rllib.studies.definition import read_study
 from dmfg_rllib.studies.schedule import Schedule
 
 RELEASED = Path(__file__).parents[1] / "fixtures" / "study-format-1"

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from helpers import dmfg
 
-from dmfg_rllib.studies.plan import read_study
+from dmfg_rllib.studies.definition import read_study
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
 

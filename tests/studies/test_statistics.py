@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dmfg_rllib.runs.storage import Folder
+from dmfg_rllib.storage import Folder
 from dmfg_rllib.studies.findings import Findings
 from dmfg_rllib.studies.record import Condition, Entry, Meeting
 from dmfg_rllib.studies.statistics import estimate, interval

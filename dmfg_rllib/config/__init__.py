@@ -1,0 +1,1 @@
+"""Settings, from what a user writes to what a run uses. Nothing here imports Ray."""

@@ -1,0 +1,79 @@
+"""What the rest of a run asks of any game before it is built."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from dmfg_rllib.envs.array_game import ArrayGame, Player
+from dmfg_rllib.envs.spec import GameSpec
+from dmfg_rllib.settings_model import Code, SettingsModel, as_name
+
+
+class GameSettings(SettingsModel):
+    """The settings under `game.`, and how to build the game that they describe."""
+
+    algorithms: ClassVar[tuple[str, ...]] = ("dmfg-ql", "dmfg-ac", "mfq", "mfac", "il")
+    most_at_once: ClassVar[int] = 32  # the default `games_at_once` of a small population
+    agents_wait: ClassVar[bool] = False  # whether agents may sit out steps, or come back
+
+    name: Code
+    """A built-in game, or `module:callable` returning a PettingZoo parallel environment."""
+
+    @property
+    def label(self) -> str:
+        return as_name(self.name)
+
+    @property
+    def code(self) -> Code | None:
+        """The user's code that building the game would import."""
+        return None
+
+    def as_played_by(self, other: "GameSettings") -> "GameSettings":
+        """This game, with those of another run's game settings that belong to its players."""
+        return self
+
+    def as_stored(self, spec: GameSpec) -> "GameSettings":
+        """These settings, with whatever it takes to give the spec that a run stored with them."""
+        return self
+
+    def for_matches(self, games_at_once: int) -> "GameSettings":
+        """This game, for judging a run that was trained with so many games at once."""
+        return self
+
+    def settled(self) -> "GameSettings":
+        """These settings or, if the user's code proves to be another sort of game, that one's."""
+        return self
+
+    @property
+    @abstractmethod
+    def spec(self) -> GameSpec: ...
+
+    @abstractmethod
+    def build(self, count: int) -> ArrayGame:
+        """`count` games, or fewer if so many cannot run in one process."""
+
+    def agent_ids(self) -> Sequence[Any]:
+        """The agents' IDs as the game spells them: a user's may be numbers."""
+        return self.spec.agents
+
+    def defaults(self, algo: str) -> dict[str, Any]:
+        """The settings that suit this game better than the general defaults do."""
+        return {}
+
+    def unused_settings(self, algos: set[str]) -> dict[str, str]:
+        """The settings, by dotted key, that this game ignores under these algorithms, and why."""
+        return {}
+
+    def default_length(self) -> dict[str, Any]:
+        """`games` or `minutes`, for a command that gives neither."""
+        return {"games": 2000}
+
+    def scripted(self) -> Player | None:
+        return None
+
+    def typical_entries(self) -> int:
+        """About how many values of an observation are not zero, for planning memory."""
+        return max(kind.inputs for kind in self.spec.kinds)
+
+    def bytes_per_game(self) -> int:
+        return 8 * len(self.spec.agents) * max(kind.inputs for kind in self.spec.kinds)

@@ -1,0 +1,1 @@
+"""Numba kernels, each beside a plain form that the tests hold it to."""

@@ -1,0 +1,1 @@
+"""Whole runs, searches, studies and jobs."""

@@ -1,0 +1,162 @@
+"""What a job needs from this machine: the package, its settings and the user's own code."""
+
+import argparse
+import json
+import re
+import uuid
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NoReturn
+
+import dmfg_rllib
+from dmfg_rllib.config.layers import Layer, as_layer, flatten, merge
+from dmfg_rllib.config.yaml_input import as_yaml, is_yaml, read_assignments, read_yaml
+from dmfg_rllib.errors import InputError, unknown
+from dmfg_rllib.runs.folder import MARKER_VARIABLE
+from dmfg_rllib.storage import Folder
+
+_COMMANDS = ("train", "study", "tune")
+_OPTIONS = ("algo", "games", "minutes", "seed", "seeds")
+_NEVER = ("runs", "__pycache__")
+# The Jobs server refuses a request with a larger body, which here is the archive.
+_MOST_BYTES = 100 * 2**20
+# Settings whose values may be paths on storage that the cluster shares.
+_PATH_KEYS = ("weights_from", "opponents", "city")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"In the command to submit: {message}.")
+
+
+@dataclass
+class Shipment:
+    arguments: list[str]  # as the job will get them
+    settings: Layer
+    archive: Path
+    variables: dict[str, str] = field(default_factory=dict)
+    marker: Path | None = None
+
+
+def pack(command: list[str], includes: list[Path], staging: Path) -> Shipment:
+    """Zip the job's files in `staging`, and make its paths independent of this directory."""
+    if not command or command[0] not in _COMMANDS:
+        raise unknown("command to submit", command[0] if command else "", _COMMANDS)
+    parser = _Parser(add_help=False, allow_abbrev=False)
+    parser.add_argument("source", metavar="GAME or FILE")
+    parser.add_argument("--out")
+    parser.add_argument("--set", action="append", default=[])
+    for name in _OPTIONS:  # so that a value is no source
+        parser.add_argument(f"--{name}")
+    given, rest = parser.parse_known_args(command[1:])
+    if given.out is None:
+        raise InputError(
+            "A job needs --out: a path that all nodes share, or a storage URI. The job's own "
+            "directory is temporary, and results there would vanish with it."
+        )
+
+    source, settings = given.source, as_layer({"game": given.source})
+    made = {}
+    if is_yaml(source):
+        data = _anchored(read_yaml(Path(source)))
+        source, settings = "settings.yaml", as_layer(data)
+        (staging / source).write_bytes(as_yaml(data))
+        made[Path(source)] = staging / source
+    assignments = [_anchored_assignment(each) for each in given.set]
+    settings = merge(settings, read_assignments(assignments))
+    for name in _OPTIONS:
+        rest += [f"--{name}={value}" for value in [getattr(given, name)] if value is not None]
+    out = Folder.at(given.out)
+    arguments = [
+        command[0],
+        source,
+        f"--out={out}",
+        *(f"--set={each}" for each in assignments),
+        *rest,
+    ]
+
+    package = Path(dmfg_rllib.__file__).parent
+    files = {file.relative_to(package.parent): file for file in _files_in(package)}
+    files |= {file: file for file in (*_users_code(settings), *_included(includes))}
+    shipment = Shipment(arguments, settings, staging / "job.zip")
+    _zip(files | made, shipment.archive)
+    if out.path and not Path(given.out).expanduser().is_absolute() and "://" not in given.out:
+        # A relative path means this machine's directory. The job proves that it shares it.
+        shipment.marker = Path.cwd() / f".dmfg-job-{uuid.uuid4().hex}"
+        shipment.variables[MARKER_VARIABLE] = str(shipment.marker)
+    return shipment
+
+
+def _zip(files: dict[Path, Path], target: Path) -> None:
+    """Without dates, so that a cluster recognises files that it has already."""
+
+    def require_room() -> None:
+        if target.stat().st_size > _MOST_BYTES:
+            raise InputError(
+                f"Zipped, the job's files are above the {_MOST_BYTES >> 20} MiB that Ray's Jobs "
+                "server takes. Put large data on shared storage."
+            )
+
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
+        for place, file in sorted(files.items()):
+            with (
+                file.open("rb") as source,
+                archive.open(place.as_posix(), "w", force_zip64=True) as member,
+            ):
+                while block := source.read(2**20):
+                    member.write(block)
+                    require_room()
+    require_room()
+
+
+def _anchored(value: Any, is_path: bool = False) -> Any:
+    if isinstance(value, dict):
+        return {key: _anchored(each, str(key).endswith(_PATH_KEYS)) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_anchored(each, is_path) for each in value]
+    local = is_path and isinstance(value, str) and value not in ("random", "scripted")
+    return str(Path(value).absolute()) if local and Path(value).exists() else value
+
+
+def _anchored_assignment(assignment: str) -> str:
+    (key, value), *others = flatten(read_assignments([assignment]))
+    anchored = _anchored(value, key.endswith(_PATH_KEYS))
+    if others or anchored == value:
+        return assignment
+    return f"{key}={json.dumps(anchored, ensure_ascii=False)}"
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    """Without hidden files, environments and runs."""
+    for entry in folder.iterdir():
+        if entry.name.startswith(".") or (entry / "pyvenv.cfg").exists():
+            continue
+        if entry.is_file():
+            yield entry
+        elif entry.is_dir() and (entry.name not in _NEVER or (entry / "__init__.py").exists()):
+            yield from _files_in(entry)
+
+
+def _users_code(settings: Layer) -> Iterator[Path]:
+    """If the settings name a module of this directory: the Python files that it could import."""
+    modules = set(re.findall(r"([A-Za-z_]\w*)[\w.]*:[A-Za-z_]", repr(settings)))
+    if not any(Path(f"{module}.py").is_file() or Path(module).is_dir() for module in modules):
+        return
+    yield from Path().glob("*.py")
+    for folder in Path().iterdir():
+        if (
+            folder.name != "dmfg_rllib"
+            and folder.is_dir()
+            and (folder.name in modules or (folder / "__init__.py").exists())
+        ):
+            yield from (file for file in _files_in(folder) if file.suffix == ".py")
+
+
+def _included(paths: list[Path]) -> Iterator[Path]:
+    for path in paths:
+        if not path.exists() or not path.resolve().is_relative_to(Path.cwd().resolve()):
+            raise InputError(f"--include takes a file or folder inside this directory, not {path}.")
+        inside = path.resolve().relative_to(Path.cwd().resolve())
+        yield from _files_in(inside) if inside.is_dir() else [inside]

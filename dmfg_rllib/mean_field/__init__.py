@@ -1,0 +1,1 @@
+"""Who an agent's neighbours are, and what it believes about them."""
