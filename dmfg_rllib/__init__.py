@@ -3,41 +3,51 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from dmfg_rllib.registry import register_algorithm
+
 __version__ = "0.2.0"
 
 # Imported on first use, so that `load_policy` and `dmfg --help` never load Ray.
-_HOMES = {
-    "DMFGACConfig": "rllib.algorithms",
-    "DMFGQLConfig": "rllib.algorithms",
-    "ILConfig": "rllib.algorithms",
-    "MFACConfig": "rllib.algorithms",
-    "MFQConfig": "rllib.algorithms",
-    "load_policy": "runs.loading",
-    "parallel_env": "envs.parallel_env",
-    "start_ray": "rllib.cluster",
+_PUBLIC = {
+    "algorithms.actor_critic": "ActorCritic",
+    "algorithms.q_learning": "QLearning",
+    "algorithms.rule": "UpdateRule",
+    "envs.parallel_env": "parallel_env",
+    "mean_field.estimator": "MeanFieldEstimator",
+    "policies.distributions": "ActionDistribution Categorical pick",
+    "policies.experience": "Experience Timestep Trajectories",
+    "policies.networks": "NetworkSpec Networks",
+    "rllib.algorithm": "DMFGACConfig DMFGQLConfig ILConfig MFACConfig MFQConfig "
+    "MeanFieldAlgorithm MeanFieldConfig",
+    "rllib.cluster": "start_ray",
+    "rllib.connector": "MeanFieldConnector",
+    "rllib.policy_module": "PolicyModule",
+    "runs.loading": "load_policy",
 }
-
-__all__ = [
-    "DMFGACConfig",
-    "DMFGQLConfig",
-    "ILConfig",
-    "MFACConfig",
-    "MFQConfig",
-    "load_policy",
-    "parallel_env",
-    "start_ray",
-]
+_HOMES = {name: module for module, names in _PUBLIC.items() for name in names.split()}
+__all__ = ["register_algorithm", *_HOMES]
 
 if TYPE_CHECKING:
+    from dmfg_rllib.algorithms.actor_critic import ActorCritic
+    from dmfg_rllib.algorithms.q_learning import QLearning
+    from dmfg_rllib.algorithms.rule import UpdateRule
     from dmfg_rllib.envs.parallel_env import parallel_env
-    from dmfg_rllib.rllib.algorithms import (
+    from dmfg_rllib.mean_field.estimator import MeanFieldEstimator
+    from dmfg_rllib.policies.distributions import ActionDistribution, Categorical, pick
+    from dmfg_rllib.policies.experience import Experience, Timestep, Trajectories
+    from dmfg_rllib.policies.networks import Networks, NetworkSpec
+    from dmfg_rllib.rllib.algorithm import (
         DMFGACConfig,
         DMFGQLConfig,
         ILConfig,
+        MeanFieldAlgorithm,
+        MeanFieldConfig,
         MFACConfig,
         MFQConfig,
     )
     from dmfg_rllib.rllib.cluster import start_ray
+    from dmfg_rllib.rllib.connector import MeanFieldConnector
+    from dmfg_rllib.rllib.policy_module import PolicyModule
     from dmfg_rllib.runs.loading import load_policy
 
 
@@ -45,3 +55,12 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+register_algorithm("dmfg-ql", "dmfg_rllib.algorithms.q_learning:DMFGQL")
+register_algorithm("dmfg-ac", "dmfg_rllib.algorithms.actor_critic:ActorCritic")
+register_algorithm("mfq", "dmfg_rllib.algorithms.q_learning:MFQ")
+register_algorithm("mfac", "dmfg_rllib.algorithms.actor_critic:MFAC")
+register_algorithm("il", "dmfg_rllib.algorithms.q_learning:IL")
+register_algorithm("neuradp", "dmfg_rllib.ridepool.algorithms:NeurADP")
+register_algorithm("co", "dmfg_rllib.ridepool.algorithms:Myopic")

@@ -15,6 +15,10 @@ class SettingsModel(BaseModel):
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
 
+    def unused(self) -> dict[str, str]:
+        """Those of its settings that the others leave without effect, and why."""
+        return {}
+
 
 def as_name(code: str | Callable[..., Any]) -> str:
     return code if isinstance(code, str) else name_of(code)

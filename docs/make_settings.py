@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from dmfg_rllib.agents.assignment import AgentSettings
-from dmfg_rllib.agents.settings import LearningSettings
+from dmfg_rllib.algorithms.catalogue import LearningSettings
 from dmfg_rllib.config.settings import CheckpointSettings, EvaluationSettings, Settings
 from dmfg_rllib.envs import catalogue
 from dmfg_rllib.launch.search import TuneSettings
@@ -23,15 +23,13 @@ learning.lr: 1e-3     # a top-level key may be dotted
 ```
 
 Options such as `--seed` override `--set`, which overrides the file. Under those lie a game's own
-defaults, and then the defaults below. A run's `config.yaml` has every value that it used. A run stops at
-the first limit that it reaches; `--games` or `--minutes` replaces both the file's `games` and its `minutes`.
+defaults, and then the defaults below. A run's `config.yaml` has every value that it used. A run
+stops at the first limit that it reaches; `--games` or `--minutes` replaces both the file's `games`
+and its `minutes`.
 
-A setting that would have no effect is refused, such as `learning.temperature` for an actor-critic. It
-is enough that some agents, some arm of a study or some trial of a search use it. A file that lists 20
-or more `learning.` settings, as `config.yaml` does, is taken as it is.
-
-A file may have 32 MiB, 50 levels and 2 million values, with its aliases written out. A whole number
-with no upper limit below may be at most 10^15.
+A setting that would have no effect is refused, such as `learning.temperature` for an actor-critic.
+It is enough that some agents, some arm of a study or some trial of a search use it. A file that
+lists 20 or more `learning.` settings, as `config.yaml` does, is taken as it is.
 """
 
 SECTIONS = {

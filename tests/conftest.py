@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,11 +12,14 @@ settings.load_profile("seeded")
 
 torch.set_num_threads(1)
 
+EXAMPLES = Path(__file__).parents[1] / "experiments" / "examples"
+sys.path.append(str(EXAMPLES))
+
 # No test may join a cluster that the shell happens to name.
 os.environ.pop("RAY_ADDRESS", None)
 # Subprocesses and Ray workers import the test games too.
 os.environ["PYTHONPATH"] = os.pathsep.join(
-    filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")])
+    filter(None, [str(Path(__file__).parent), str(EXAMPLES), os.environ.get("PYTHONPATH")])
 )
 
 
@@ -36,3 +40,9 @@ def local_ray():
     start_ray(num_cpus=4)
     yield
     ray.shutdown()
+
+
+@pytest.fixture
+def examples():
+    """The folder of the examples, whose modules can be named here and in Ray's workers."""
+    return EXAMPLES

@@ -11,8 +11,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from dmfg_rllib.agents.policy_spec import unused_settings
-from dmfg_rllib.agents.settings import LearningSettings
+from dmfg_rllib.algorithms.catalogue import LearningSettings, unused_settings
 from dmfg_rllib.cli.main import main
 from dmfg_rllib.runs.checkpoint import Checkpoint
 
@@ -66,14 +65,14 @@ def dmfg(*words):
 
 def used_by(algo, settings):
     """Without the dotted `learning.` settings that the algorithm would refuse."""
-    unused = unused_settings(algo, LearningSettings())
+    unused = unused_settings(algo, LearningSettings(), LearningSettings.model_fields)
     return {k: value for k, value in settings.items() if k.removeprefix("learning.") not in unused}
 
 
 def small_config(algo="dmfg-ql", **settings):
-    from dmfg_rllib.rllib.algorithms import CONFIGS
+    from dmfg_rllib import MeanFieldConfig
 
-    return CONFIGS[algo]().environment("battle").settings(used_by(algo, SMALL), **settings)
+    return MeanFieldConfig(algo).environment("battle").settings(used_by(algo, SMALL), **settings)
 
 
 def summary(run):

@@ -25,7 +25,7 @@ class StackedAdam:
 
     def __init__(self, network: StackedNetwork, grad_clip: float | None) -> None:
         network.track_gradients()
-        self._lr, self._grad_clip = network.head.lr, grad_clip or np.inf
+        self._lr, self._grad_clip = network.spec.lr, grad_clip or np.inf
         self._steps = np.zeros(len(network.vector), np.int64)
         weights = network.vector.detach()
         moments = {name: network.zeros() for name in ("first_moment", "second_moment")}

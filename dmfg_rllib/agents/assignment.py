@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from dmfg_rllib.agents.policy_spec import PolicySpec
-from dmfg_rllib.agents.settings import AlgorithmName, LearningSettings
+from dmfg_rllib.algorithms.catalogue import Algo, LearningSettings
 from dmfg_rllib.envs.spec import GameSpec
 from dmfg_rllib.errors import InputError, unknown
 from dmfg_rllib.mean_field.neighbourhood import Layout
@@ -23,7 +23,7 @@ MAX_STACK = 64
 class AgentSettings(SettingsModel):
     """Settings for the agents that a key under `agents.` selects. Later keys override earlier."""
 
-    algo: AlgorithmName | None = None
+    algo: Algo | None = None
     """Their algorithm, in place of the run's."""
     learning: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
     """Any of the `learning.` settings, in place of the run's."""
@@ -37,7 +37,7 @@ class AgentSettings(SettingsModel):
 
 class PolicySettings(SettingsModel):
     agents: tuple[str, ...]
-    algo: AlgorithmName
+    algo: Algo
     learning: LearningSettings
     frozen: bool = False
     weights_from: str | None = None
@@ -45,9 +45,9 @@ class PolicySettings(SettingsModel):
 
 @dataclass(frozen=True)
 class Group:
-    """Policies with one design, for agents of the same kinds. They form one stack."""
+    """Policies with one spec, for agents of the same kinds. They form one stack."""
 
-    design: PolicySpec
+    spec: PolicySpec
     policies: tuple[str, ...]
     seats: np.ndarray  # [policies, agents that share each]
     frozen: bool
@@ -79,12 +79,12 @@ def select(spec: GameSpec, selector: str) -> list[int]:
 
 
 def assign_policies(
-    spec: GameSpec, algo: str, learning: LearningSettings, overrides: dict[str, AgentSettings]
+    spec: GameSpec, algo: Algo, learning: LearningSettings, overrides: dict[str, AgentSettings]
 ) -> dict[str, PolicySettings]:
     """Every policy by ID, in the order of its first agent."""
     chosen = [{"policy": agent, "algo": algo, "learning": learning} for agent in spec.agents]
     for selector, override in overrides.items():
-        changes = override.model_dump(exclude={"learning"}, exclude_none=True)
+        changes = {key: value for key, value in override if value is not None}
         merged: dict[Any, LearningSettings] = {}
         for seat in select(spec, selector):
             base: Any = chosen[seat]["learning"]
@@ -146,9 +146,11 @@ def group_policies(
     for members in alike.values():
         names = list(members)
         plan = policies[names[0]]
-        design = policy_spec_of(spec, layout, plan)
+        policy_spec = policy_spec_of(spec, layout, plan)
         for part in np.array_split(np.arange(len(names)), math.ceil(len(names) / most)):
             stacked = tuple(names[at] for at in part)
             seat_table = np.array([members[name] for name in stacked])
-            groups.append(Group(design, stacked, seat_table, plan.frozen, bool(plan.weights_from)))
+            groups.append(
+                Group(policy_spec, stacked, seat_table, plan.frozen, bool(plan.weights_from))
+            )
     return groups

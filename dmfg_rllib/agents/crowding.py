@@ -6,9 +6,9 @@ share m of its neighbours that act alike, among steps with the same action.
 
     k = max(-slope / std(r) - two standard errors, 0)
 
-Its step sizes are divided by 1 + k^2 / c, and a Q-learner replays only the newest 1 / (1 + k)^2 of
-its capacity, because older rewards tell of a crowd that has moved on. In most games k is near 0.
-Among 200 drivers on congested roads it is about 20.
+Its step sizes are divided by 1 + k^2 / `crowd_tolerance`, and it replays only the newest
+1 / (1 + k)^2 of its capacity, because older rewards tell of a crowd that has moved on. In most
+games k is near 0. Among 200 drivers on congested roads it is about 20.
 """
 
 from collections.abc import Sequence
@@ -16,26 +16,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from dmfg_rllib.agents.assignment import Group
+from dmfg_rllib.agents.fragment import Columns
 from dmfg_rllib.agents.policy_spec import PolicySpec
 from dmfg_rllib.envs.array_game import Step
 from dmfg_rllib.kernels.compiling import kernel
 
-# c. A step moves a Q-learner's policy further than an actor's, since a temperature divides it.
-_TOLERATED = {"q-learning": 16, "actor-critic": 36}
 _SUMS = 6  # of 1, m, m^2, r, r^2 and m r
 
 
-def crowding_sums(
-    group: Group, actions: np.ndarray, results: Sequence[Step], counts: np.ndarray
-) -> np.ndarray:
-    """Sums [policies, actions, 6] over `actions` [time, games, agents], negative where there was
-    none, and the steps and the counts that they led to."""
-    sums = np.zeros((len(group.policies), group.design.kind.actions, _SUMS))
-    signals, rewards = (
-        np.stack([step.signals for step in results]),
-        np.stack([step.rewards for step in results]),
-    )
-    _add(sums, group.seats, group.design.blocks[0], actions, signals, rewards, counts)
+def crowding_sums(group: Group, course: Columns, results: Sequence[Step]) -> np.ndarray:
+    """Sums [policies, actions, 6] over a course [time + 1, games, agents], given the steps that
+    its actions led to."""
+    sums = np.zeros((len(group.policies), group.spec.kind.actions, _SUMS))
+    outcomes = np.stack([step.signals for step in results]), course.reward[1:]
+    _add(sums, group.seats, course.acts, course.action, *outcomes, course.mean_field[1:])
     return sums
 
 
@@ -43,29 +37,26 @@ def crowding_sums(
 def _add(
     sums: np.ndarray,
     seats: np.ndarray,
-    own_block: int,
+    acts: np.ndarray,
     actions: np.ndarray,
     signals: np.ndarray,
     rewards: np.ndarray,
-    counts: np.ndarray,
+    mean_fields: np.ndarray,
 ) -> None:
-    for time, game in np.ndindex(*actions.shape[:2]):
+    for time, game in np.ndindex(*signals.shape[:2]):
         for policy in range(len(seats)):
             for seat in seats[policy]:
-                action, neighbours = actions[time, game, seat], 0
-                for column in range(own_block if action >= 0 else 0):
-                    neighbours += counts[time, game, seat, column]
-                if neighbours:
-                    m = counts[time, game, seat, signals[time, game, seat]] / neighbours
+                if acts[time, game, seat]:
+                    m = np.float64(mean_fields[time, game, seat, signals[time, game, seat]])
                     r = np.float64(rewards[time, game, seat])
                     for at, term in enumerate((1.0, m, m * m, r, r * r, m * r)):
-                        sums[policy, action, at] += term
+                        sums[policy, actions[time, game, seat], at] += term
 
 
 class Crowding:
-    def __init__(self, design: PolicySpec, policies: int) -> None:
-        self.sums, self._k = np.zeros((policies, design.kind.actions, _SUMS)), np.zeros(policies)
-        self._tolerated = _TOLERATED[design.rule]
+    def __init__(self, spec: PolicySpec, policies: int) -> None:
+        self.sums, self._k = np.zeros((policies, spec.kind.actions, _SUMS)), np.zeros(policies)
+        self._tolerated = spec.rule.crowd_tolerance
 
     def estimate(self) -> None:
         steps, m, m_m, r, r_r, m_r = np.moveaxis(self.sums, -1, 0)

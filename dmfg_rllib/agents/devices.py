@@ -45,6 +45,11 @@ def on_host(tensor: Tensor) -> np.ndarray:
     return tensor.numpy(force=True)
 
 
+def to_device(array: np.ndarray, device: torch.device) -> Tensor:
+    tensor = torch.from_numpy(array)
+    return tensor if device.type == "cpu" else tensor.to(device)
+
+
 def write(target: Tensor, source: Tensor | np.ndarray) -> None:
     """`source` may be read-only, as Ray's arrays are."""
     if target.is_cpu:  # NumPy, because torch would wake its other threads

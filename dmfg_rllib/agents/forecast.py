@@ -8,7 +8,7 @@ from dmfg_rllib.agents.policy_spec import Arrays
 from dmfg_rllib.agents.population import timestep_of
 from dmfg_rllib.agents.stack import Stack
 from dmfg_rllib.envs.array_game import Step
-from dmfg_rllib.mean_field.shares import mean_of
+from dmfg_rllib.kernels.sparse import take_rows
 
 GUESSES = ("prediction_error", "last_mean_error", "running_average_error")
 
@@ -36,23 +36,26 @@ class Forecasts:
 
     @torch.no_grad()
     def score(
-        self, stack: Stack, step: Step, counts: np.ndarray, next_counts: np.ndarray, sums: Arrays
+        self, stack: Stack, step: Step, before: np.ndarray, after: np.ndarray, sums: Arrays
     ) -> None:
-        """Add to `sums` [agents] each guess's squared distance to m[t], averaged over blocks."""
-        seats, blocks = stack.group.seats, stack.design.blocks
-        if stack.design.source != "predicted":
+        """Add to `sums` [agents] each guess's squared distance to m[t], averaged over blocks.
+
+        `before` and `after` are m[t-1] and m[t], as [games, agents, width].
+        """
+        seats, blocks = stack.group.seats, stack.spec.blocks
+        if not stack.spec.estimator.predicts:
             return
         games, agents = step.acting.shape
         places = stack.group.places(min(games, _MOST_GAMES), agents)
-        now = timestep_of(stack, step, counts, places)
-        predicted = stack.select(stack.everyone).mean_field(now.observations, now.last_mean)
+        now = timestep_of(stack, step, before, places)
+        predicted = stack.spec.estimator.estimate(stack.select(stack.everyone), now)
         by_agent = (seats.size, -1, sum(blocks))
-        observed = mean_of(next_counts, blocks, places).numpy().reshape(by_agent)
+        observed = take_rows(after, places).reshape(by_agent)
         acted, seats = step.acting.take(places).reshape(seats.size, -1), seats.ravel()
         average, seen = self._state["average"], self._state["seen"]
         samples, known = acted.sum(axis=1), seen[seats] > 0
 
-        guesses = (on_host(predicted), on_host(now.last_mean), average[seats])
+        guesses = (on_host(predicted), on_host(now.mean_field), average[seats])
         for name, guess in zip(GUESSES, guesses, strict=True):
             errors = np.square(guess.reshape(by_agent) - observed).sum(axis=-1) / len(blocks)
             sums[name][seats] += (errors * acted).sum(axis=1) * known

@@ -7,8 +7,8 @@ were, the n-step targets of the others would leave out just the steps that end i
 
 import numpy as np
 
+from dmfg_rllib.agents.fragment import Fragment
 from dmfg_rllib.agents.policy_spec import Arrays
-from dmfg_rllib.agents.replay_buffer import NO_ACTION, Fragment
 from dmfg_rllib.envs.array_game import LONGEST_GAME, Step
 from dmfg_rllib.kernels.compiling import kernel
 from dmfg_rllib.kernels.sparse import Rows
@@ -46,15 +46,15 @@ class Ledger:
         table = {name: each.reshape(acting.size, *each.shape[3:]) for name, each in columns.items()}
         table["waited"] = np.zeros(acting.size, np.int32)
         seen = observations.take(np.arange(acting.size))
-        answers = table["counts"]
+        answers = table["mean_field"]
         if held := self._held:
-            answers = np.concatenate([answers, held.columns["counts"], held.columns["answer"]])
+            answers = np.concatenate([answers, held.columns["mean_field"], held.columns["answer"]])
             table = {name: np.concatenate([table[name], held.columns[name]]) for name in table}
             seen = _joined(seen, held.observations)
 
         source, answer, acts, reward, terminal, waited, is_held, sizes = _follow_lives(
             (acting, columns["terminal"], truncated, columns["reward"], ended),
-            (table["action"], table["reward"], table["waited"]),
+            (table["acts"], table["reward"], table["waited"]),
             (self._held_sizes, self._elapsed, self._outcome),
             self._gammas,
             self._patience,
@@ -64,10 +64,9 @@ class Ledger:
             at = source[chosen]
             own = {
                 name: table[name].take(at, axis=0)
-                for name in table.keys() - {"reward", "terminal", "waited"}
+                for name in table.keys() - {"acts", "reward", "terminal", "waited"}
             }
-            own["action"][~acts[chosen]] = NO_ACTION
-            own |= {"reward": reward[chosen], "terminal": terminal[chosen]}
+            own |= {"acts": acts[chosen], "reward": reward[chosen], "terminal": terminal[chosen]}
             own |= {"waited": waited[chosen], "answer": answers.take(answer[chosen], axis=0)}
             return Fragment(sizes, seen.take(at), own)
 
@@ -76,7 +75,7 @@ class Ledger:
         # Left out where they add nothing, so that a game without waits stores no more.
         if not final.columns["waited"].any():
             del final.columns["waited"]
-        if np.array_equal(final.columns["answer"], final.columns["counts"]):
+        if np.array_equal(final.columns["answer"], final.columns["mean_field"]):
             del final.columns["answer"]
         return final
 
@@ -104,10 +103,10 @@ def _follow_lives(
     it, and so is its `answer`, where numbers past its end are the answers of those held rows.
     """
     acting, terminated, truncated, paid, ended = course
-    old_action, old_reward, old_waited = table
+    old_acts, old_reward, old_waited = table
     held_sizes, elapsed, outcomes = state
     times, games, agents = acting.shape
-    old, old_rows = acting.size, len(old_action) - acting.size
+    old, old_rows = acting.size, len(old_acts) - acting.size
     room = old_rows + 2 * np.count_nonzero(acting)
     source, answer = np.empty(room, np.int64), np.empty(room, np.int64)
     acts, terminal, is_held = np.zeros((3, room), np.bool_)
@@ -119,7 +118,7 @@ def _follow_lives(
             first = settled = used
             for _ in range(held_sizes[agent, game]):
                 source[used], answer[used] = old, old + old_rows
-                acts[used] = old_action[old] != NO_ACTION
+                acts[used] = old_acts[old]
                 reward[used], waited[used] = old_reward[old], old_waited[old]
                 used, old = used + 1, old + 1
             steps, outcome, carried = elapsed[agent, game], outcomes[agent, game], used > first

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor, nn
 
 from dmfg_rllib.agents.devices import Tensors, write, zero_rows
-from dmfg_rllib.agents.policy_spec import NetworkSpec
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.kernels.sparse_mlp import SparseMlp
+from dmfg_rllib.policies.networks import NetworkSpec
 from dmfg_rllib.settings_model import as_name, load_code
 
-# (observations, mean field) -> outputs. Stacked networks take `StackedRows`, single ones a tensor.
+# From `StackedRows` and a mean field to outputs.
 Network = Callable[[Any, Tensor], Tensor]
 
 # Of the usual differences between a new network's outputs, what is left if it starts even.
@@ -42,17 +42,17 @@ class Mlp(nn.Module):
     `sparse_mlp` relies on the order of its weights.
     """
 
-    def __init__(self, inputs: int, head: NetworkSpec) -> None:
+    def __init__(self, inputs: int, spec: NetworkSpec) -> None:
         super().__init__()
-        mean_size = head.mean_size
-        sizes = (inputs + mean_size, *head.hidden, head.outputs)
+        mean_size = spec.mean_size
+        sizes = (inputs + mean_size, *spec.hidden, spec.outputs)
         self._add("observation_weight", inputs, sizes[1], fan_in=sizes[0])
         self._add("mean_field_weight", mean_size, sizes[1], fan_in=sizes[0])
         for layer in range(len(sizes) - 1):
             if layer:
                 self._add(f"weight_{layer}", sizes[layer], sizes[layer + 1], fan_in=sizes[layer])
             self._add(f"bias_{layer}", 1, sizes[layer + 1], fan_in=sizes[layer])
-        if head.starts_even:
+        if spec.starts_even:
             # Not all near zero: what all outputs must learn should reach them through the layers.
             for last in list(self.parameters())[-2:]:
                 last.data = last.data[:, :1].lerp(last.data, _FIRST_PREFERENCE)
@@ -65,33 +65,33 @@ class Mlp(nn.Module):
         return mlp(self._parameters, observations.flatten(1), mean_field)
 
 
-def make_network(head: NetworkSpec, input_shape: tuple[int, ...], seed: int = 0) -> nn.Module:
+def make_network(spec: NetworkSpec, input_shape: tuple[int, ...], seed: int = 0) -> nn.Module:
     """A fresh network, whose weights depend on `seed` alone."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        if head.custom is None:
-            return Mlp(math.prod(input_shape), head)
-        return load_code(head.custom)(input_shape, head.mean_size, head.outputs).eval()
+        if spec.custom is None:
+            return Mlp(math.prod(input_shape), spec)
+        return load_code(spec.custom)(input_shape, spec.mean_size, spec.outputs).eval()
 
 
-def make_checked(head: NetworkSpec, input_shape: tuple[int, ...]) -> nn.Module:
+def make_checked(spec: NetworkSpec, input_shape: tuple[int, ...]) -> nn.Module:
     """A fresh network. A user's is tried out first."""
-    if head.custom is None:
-        return make_network(head, input_shape)
-    name = as_name(head.custom)
+    if spec.custom is None:
+        return make_network(spec, input_shape)
+    name = as_name(spec.custom)
     try:
-        network = make_network(head, input_shape)
+        network = make_network(spec, input_shape)
         if any(map(nn.parameter.is_lazy, network.parameters())):
             raise TypeError("lazy layers are not supported")
-        inputs = torch.zeros(1, 2, *input_shape), torch.zeros(1, 2, head.mean_size)
+        inputs = torch.zeros(1, 2, *input_shape), torch.zeros(1, 2, spec.mean_size)
         shape = torch.vmap(network)(*inputs).shape[1:]
     except (TypeError, RuntimeError, AttributeError) as error:
         raise InputError(
             f"The network {name} must be made as network(observation_shape, mean_size, outputs) "
             f"and called as module(observations, mean_field) under torch.vmap: {error}"
         ) from error
-    if shape != (2, head.outputs):
-        raise InputError(f"The network {name} gave {tuple(shape)} for 2 rows of {head.outputs}.")
+    if shape != (2, spec.outputs):
+        raise InputError(f"The network {name} gave {tuple(shape)} for 2 rows of {spec.outputs}.")
     for layer in network.modules():
         if isinstance(layer, nn.modules.batchnorm._BatchNorm | nn.modules.dropout._DropoutNd):
             raise InputError(
@@ -109,10 +109,10 @@ class StackedNetwork:
     """
 
     def __init__(
-        self, head: NetworkSpec, input_shape: tuple[int, ...], policies: int, device: torch.device
+        self, spec: NetworkSpec, input_shape: tuple[int, ...], policies: int, device: torch.device
     ) -> None:
-        self.head, self.input_shape = head, input_shape
-        self.template = make_checked(head, input_shape)
+        self.spec, self.input_shape = spec, input_shape
+        self.template = make_checked(spec, input_shape)
         parts = dict(self.template.named_parameters()) | dict(self.template.named_buffers())
         self._shapes = {
             name: part.shape for name, part in parts.items() if part.requires_grad and part.numel()
@@ -128,7 +128,7 @@ class StackedNetwork:
         # The same memory in as few pieces as possible, for copying.
         self.storage: Tensors = {"vector": self.vector.detach()} | self._fixed
         self._widths = np.array(
-            [math.prod(input_shape), head.mean_size, *head.hidden, head.outputs]
+            [math.prod(input_shape), spec.mean_size, *spec.hidden, spec.outputs]
         )
 
     def split(self, vector: Tensor) -> Tensors:
@@ -149,7 +149,7 @@ class StackedNetwork:
 
     @torch.no_grad()
     def initialise(self, member: int, seed: int) -> None:
-        fresh = make_network(self.head, self.input_shape, seed)
+        fresh = make_network(self.spec, self.input_shape, seed)
         for name, value in (*fresh.named_parameters(), *fresh.named_buffers()):
             write(self.weights[name][member], value)
 
@@ -160,7 +160,7 @@ class StackedNetwork:
 
     def select(self, members: np.ndarray) -> Network:
         """The networks of `members` (ascending), on `StackedRows`."""
-        if self.head.custom is None and self.vector.is_cpu:
+        if self.spec.custom is None and self.vector.is_cpu:
             return SparseMlp(self.vector, self.storage["vector"].numpy(), self._widths, members)
         return self.select_dense(members)
 
@@ -170,7 +170,7 @@ class StackedNetwork:
             chosen = torch.from_numpy(members).to(self.vector.device)
         weights = self.split(self.vector[chosen])
         weights |= {name: stack[chosen] for name, stack in self._fixed.items()}
-        network = partial(mlp if self.head.custom is None else self._run_custom, weights)
+        network = partial(mlp if self.spec.custom is None else self._run_custom, weights)
         return lambda rows, mean_field: rows.run_dense(network, mean_field)
 
     def _run_custom(self, weights: Tensors, observations: Tensor, mean_field: Tensor) -> Tensor:

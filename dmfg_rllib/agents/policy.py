@@ -1,80 +1,83 @@
-"""From networks to action probabilities. It serves one policy and a stack of them alike."""
+"""A rule and an estimator as forward passes. They serve one policy and a stack of them alike."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from dmfg_rllib.agents.networks import Network
 from dmfg_rllib.agents.policy_spec import PolicySpec
-from dmfg_rllib.agents.sampling import forbid
-from dmfg_rllib.kernels.softmax import softmax
 from dmfg_rllib.mean_field.shares import uniform
+from dmfg_rllib.policies.distributions import ActionDistribution
+from dmfg_rllib.policies.experience import Lazy, Timestep, Trajectories
+from dmfg_rllib.policies.networks import Networks
+
+# A batch holds the networks to run, and a timestep or trajectories. The last key is RLlib's.
+NETWORKS, TIMESTEP, TRAJECTORIES = "networks", "timestep", "trajectories"
+LOSSES, DISTRIBUTION_INPUTS = "losses", "action_dist_inputs"
 
 
-def _blend(logits: Tensor, last_mean: Tensor) -> Tensor:
-    own, as_before = softmax(logits).split_with_sizes([last_mean.shape[-1], 1], -1)
-    return torch.addcmul(own, as_before, last_mean)
-
-
-@dataclass(frozen=True, slots=True)
 class Policy:
-    design: PolicySpec
-    networks: Mapping[str, Network]
-    temperature: Tensor
+    """It has the three passes of an RLModule, and needs no Ray."""
 
-    def predict(self, observations: Any, last_mean: Tensor) -> Tensor:
-        """mu[t] = f(o[t], m[t-1]), a distribution in each block.
+    def __init__(self, spec: PolicySpec) -> None:
+        self.spec, self._rule, self._estimator = spec, spec.rule, spec.estimator
 
-        The network shares each block between its k actions and one more outcome, "as before":
-        mu = p[:k] + p[k] m[t-1]. So its narrow hidden layers need not learn to copy m[t-1].
-        """
-        logits, blocks = (
-            self.networks["mean_field_network"](observations, last_mean),
-            self.design.blocks,
-        )
-        if len(set(blocks)) == 1:
-            size = blocks[0]
-            return _blend(logits.reshape(-1, size + 1), last_mean.reshape(-1, size)).view_as(
-                last_mean
-            )
-        pieces = logits.split([size + 1 for size in blocks], -1), last_mean.split(list(blocks), -1)
-        return torch.cat(list(map(_blend, *pieces)), -1)
+    def forward_exploration(self, batch: dict[str, Any]) -> dict[str, Any]:
+        return {DISTRIBUTION_INPUTS: self._distribution(batch[NETWORKS], batch[TIMESTEP]).inputs}
 
-    def mean_field(self, observations: Any, last_mean: Tensor) -> Tensor:
-        """The mean field that the agent acts on at step t: mu[t], m[t-1] or nothing."""
-        if self.design.source == "predicted":
-            return self.predict(observations, last_mean)
-        return last_mean[..., :0] if self.design.source == "none" else last_mean
+    def forward_inference(self, batch: dict[str, Any]) -> dict[str, Any]:
+        distribution = self._distribution(batch[NETWORKS], batch[TIMESTEP])
+        noise = self.spec.learning.execution_noise
+        return {DISTRIBUTION_INPUTS: distribution.sharpened(noise).inputs}
 
-    def as_input(self, mean_field: Tensor) -> Tensor:
-        """gain (m - uniform). Shares of many actions are faint beside an observation's ones."""
-        gain = self.design.learning.mean_field_gain
-        if gain is None or not mean_field.shape[-1]:
-            return mean_field
-        return (mean_field - uniform(self.design.blocks, mean_field.device)).mul_(gain)
+    def forward_train(self, batch: dict[str, Any]) -> dict[str, Any]:
+        networks, trajectories = batch[NETWORKS], batch[TRAJECTORIES]
+        estimate = self._estimator.estimate(networks, trajectories.steps[0])
+        losses = self._estimator.losses(estimate, trajectories)
+        if self._rule.learns_in_hindsight:
+            estimate = trajectories.mean_fields[0]
+        elif not self._estimator.learns_from_rule:
+            estimate = estimate.detach()
 
-    def boltzmann(self, q_values: Tensor, forbidden: Tensor | None) -> Tensor:
-        return forbid(q_values / self.temperature, forbidden)
+        def as_believed(time: int) -> Timestep:
+            step = trajectories.steps[time]
+            with torch.set_grad_enabled(not time):
+                belief = self._estimator.estimate(networks, step) if time else estimate
+                return self.believing(step, belief)
 
-    def actor(self, observations: Any, mean_field: Tensor, forbidden: Tensor | None) -> Tensor:
-        seen = mean_field if self.design.learning.actor_sees_mean_field else mean_field[..., :0]
-        return forbid(self.networks["actor"](observations, seen), forbidden)
+        steps = Lazy(len(trajectories.steps), as_believed)
+        rewards = self._in_own_units(networks, trajectories)
+        seen = replace(trajectories, steps=steps, rewards=rewards)
+        return {LOSSES: losses | self._rule.losses(networks, seen)}
 
-    def logits(self, observations: Any, last_mean: Tensor, forbidden: Tensor | None) -> Tensor:
-        """The logits of the training policy, from o[t] and m[t-1]."""
-        if self.design.acts_on_mean_field:
-            return self.logits_given(
-                observations, self.mean_field(observations, last_mean), forbidden
-            )
-        return self.logits_given(observations, last_mean[..., :0], forbidden)
+    def believing(self, step: Timestep, estimate: Tensor) -> Timestep:
+        """The step as the rule gets it. A gain makes the shares of many actions less faint."""
+        gain = self.spec.learning.mean_field_gain
+        if gain and self._estimator.size:
+            estimate = (estimate - uniform(self.spec.blocks, estimate.device)) * gain
+        return Timestep(step.observation, estimate, step.forbidden)
 
-    def logits_given(
-        self, observations: Any, mean_field: Tensor, forbidden: Tensor | None
-    ) -> Tensor:
-        mean_field = self.as_input(mean_field)
-        if self.design.rule == "q-learning":
-            return self.boltzmann(self.networks["q_network"](observations, mean_field), forbidden)
-        return self.actor(observations, mean_field, forbidden)
+    def distribution_at(self, networks: Networks, believed: Timestep) -> ActionDistribution:
+        inputs = self._rule.act(networks, believed)
+        return self._rule.distribution(inputs).masked(believed.forbidden)
+
+    def _distribution(self, networks: Networks, step: Timestep) -> ActionDistribution:
+        if self._rule.acts_on_mean_field:
+            believed = self.believing(step, self._estimator.estimate(networks, step))
+        else:
+            believed = Timestep(step.observation, step.mean_field[..., :0], step.forbidden)
+        return self.distribution_at(networks, believed)
+
+    def _in_own_units(self, networks: Networks, batch: Trajectories) -> Tensor:
+        """The r' of `reward_units`."""
+        if scale := self.spec.learning.reward_scale:
+            return batch.rewards * scale
+        offset = networks.buffer("reward_offset")
+        offset = offset + (1 - batch.discounts) * networks.buffer("value_offset")
+        return ((batch.rewards - offset) * batch.taken / networks.buffer("value_unit")).float()
+
+
+def total_loss(outputs: dict[str, Any]) -> Tensor:
+    """Policies share no weights, so the sum over them gives each the gradient of its own loss."""
+    return torch.stack(list(outputs[LOSSES].values())).sum()

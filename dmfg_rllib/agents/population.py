@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from dmfg_rllib.agents.losses import Timestep
-from dmfg_rllib.agents.sampling import sample, sharpen
+from dmfg_rllib.agents.devices import to_device
 from dmfg_rllib.agents.stack import Stack
 from dmfg_rllib.envs.array_game import Step
+from dmfg_rllib.kernels.sparse import take_rows
 from dmfg_rllib.kernels.stacked_rows import StackedRows
 from dmfg_rllib.mean_field.neighbourhood import Neighbourhood
-from dmfg_rllib.mean_field.shares import mean_of
+from dmfg_rllib.policies.experience import Timestep
 
 
 def places_of(stack: Stack, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -22,26 +22,23 @@ def places_of(stack: Stack, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return places[wanted], wanted.sum(axis=1)
 
 
-def gather(array: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """From [games, agents, k] to [*places, k]."""
-    return array.reshape(-1, array.shape[-1]).take(places, axis=0)
-
-
 def timestep_of(
     stack: Stack,
     step: Step,
-    counts: np.ndarray,
+    mean_fields: np.ndarray,
     places: np.ndarray,
     sizes: np.ndarray | None = None,
 ) -> Timestep:
-    forbidden = None
+    """What the agents at `places` have before them, on the stack's device."""
+    kind, forbidden = stack.spec.kind, None
     if step.forbidden is not None:
-        forbidden = torch.from_numpy(
-            gather(step.forbidden, places)[..., : stack.design.kind.actions]
-        )
-    mean = mean_of(counts, stack.design.blocks, places)
-    rows = StackedRows(step.observations.take(places), stack.design.kind.inputs, sizes)
-    return Timestep(rows, mean, forbidden).to(stack.device)
+        forbidden = to_device(take_rows(step.forbidden, places)[..., : kind.actions], stack.device)
+    if stack.spec.estimator.size:
+        mean_field = to_device(take_rows(mean_fields, places), stack.device)
+    else:
+        mean_field = torch.empty(*places.shape, 0, device=stack.device)
+    rows = StackedRows(step.observations.take(places), kind.inputs, sizes)
+    return Timestep(rows, mean_field, forbidden)
 
 
 @dataclass
@@ -53,7 +50,7 @@ class Population:
     def choose(
         self,
         step: Step,
-        counts: np.ndarray,
+        mean_fields: np.ndarray,
         seats: np.ndarray,
         rng: np.random.Generator,
         explore: bool,
@@ -62,17 +59,12 @@ class Population:
         actions, probabilities = np.zeros(seats.shape, np.int32), np.ones(seats.shape, np.float32)
         for stack in self.stacks:
             places, sizes = places_of(stack, seats)
-            if not places.size:
-                continue
-            now = timestep_of(stack, step, counts, places, sizes)
-            logits = stack.select(stack.everyone, sizes).logits(
-                now.observations, now.last_mean, now.forbidden
-            )
-            if not explore or stack.group.frozen:
-                logits = sharpen(logits, stack.design.learning.execution_noise)
-            actions.ravel()[places], probabilities.ravel()[places] = sample(logits, rng)
+            if places.size:
+                now = timestep_of(stack, step, mean_fields, places, sizes)
+                distribution = stack.distribution(now, sizes, explore and not stack.group.frozen)
+                actions.ravel()[places], probabilities.ravel()[places] = distribution.sample(rng)
         return actions, probabilities
 
     def act(self, step: Step, seats: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Play as in the execution phase."""
-        return self.choose(step, self.neighbourhood.count(step), seats, rng, explore=False)[0]
+        return self.choose(step, self.neighbourhood.observe(step), seats, rng, explore=False)[0]

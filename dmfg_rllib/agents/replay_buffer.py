@@ -1,61 +1,23 @@
-"""Experience, as it travels from a rollout (`Fragment`) and as each policy keeps it."""
-
-from dataclasses import dataclass, replace
+"""The experience that each policy keeps, and trajectories drawn from it."""
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from dmfg_rllib.agents.losses import Batch, Timestep
+from dmfg_rllib.agents.devices import to_device
+from dmfg_rllib.agents.fragment import Fragment
 from dmfg_rllib.agents.policy_spec import PolicySpec
 from dmfg_rllib.kernels.compiling import kernel
-from dmfg_rllib.kernels.sparse import Rows, index_type
+from dmfg_rllib.kernels.sparse import Rows, index_type, take_rows
 from dmfg_rllib.kernels.stacked_rows import StackedRows
-from dmfg_rllib.mean_field.shares import mean_of
-
-NO_ACTION = -1
-
-
-@dataclass(frozen=True, slots=True)
-class Fragment:
-    """The steps of one stack's policies: policy by policy, game by game, then in time order.
-
-    A row is what an agent had at step t, and what it then did. If it did something, the next row
-    is the result, so each observation is stored once. The columns are:
-
-    counts       its neighbours' signals at t - 1, if its algorithm uses them
-    forbidden    its action mask, if the game has masks
-    reward       earned on the way here
-    terminal     whether the return ended here
-    action       or NO_ACTION, in the last row of a life, a game or a fragment
-    probability  of that action
-
-    If an agent waits between actions, the next row is where it acts again, and `reward` is the
-    discounted sum on the way. Two more columns then tell of the action before:
-
-    waited       the steps that passed, beyond one; 0 if the column is missing
-    answer       its neighbours' signals at that action's own step; `counts` if it is missing
-    """
-
-    sizes: np.ndarray  # rows for each policy
-    observations: Rows
-    columns: dict[str, np.ndarray]
-    crowding: np.ndarray | None = None  # `crowding_sums`, if the policies use them
-    return_lengths: np.ndarray | None = None  # likewise; [policies, agents that share each]
-
-    @property
-    def steps(self) -> int:
-        return int(np.count_nonzero(self.columns["action"] != NO_ACTION))
-
-    def packed(self) -> "Fragment":
-        """Without other stacks' observations, for sending to another process."""
-        return replace(self, observations=self.observations.packed())
+from dmfg_rllib.policies.experience import Lazy, Timestep, Trajectories
 
 
 class ReplayBuffer:
     """A ring of rows for each policy, and a ring of their observations' entries."""
 
-    def __init__(self, design: PolicySpec, policies: int, capacity: int) -> None:
-        self._design, self._capacity = design, capacity
+    def __init__(self, spec: PolicySpec, policies: int, capacity: int) -> None:
+        self._spec, self._capacity = spec, capacity
         self._columns: dict[str, np.ndarray] = {}  # each [policies * capacity, ...]
         self._first_entry = np.zeros(policies * capacity, np.int64)  # counted since the start
         self._length = np.zeros(policies * capacity, np.int32)
@@ -67,9 +29,9 @@ class ReplayBuffer:
 
     def _make_pool(self, size: int) -> None:
         # A row that starts near the end of its ring runs on into a margin, and so stays whole.
-        self._pool_size, self._pool_stride = size, size + self._design.kind.inputs
+        self._pool_size, self._pool_stride = size, size + self._spec.kind.inputs
         total = len(self._rows) * self._pool_stride
-        self._index = np.zeros(total, index_type(self._design.kind.inputs))
+        self._index = np.zeros(total, index_type(self._spec.kind.inputs))
         self._value = np.zeros(total, np.float32)
 
     def _slots(self, policy: np.ndarray | int, number: np.ndarray) -> np.ndarray:
@@ -90,11 +52,11 @@ class ReplayBuffer:
         rows, _ = _count_on(self._rows, sizes, np.ones_like(policy))
         slots = self._slots(policy, rows)
         columns = self._match_columns(fragment.columns)
-        lost = (rows >= self._capacity) & (self._columns["action"][slots] != NO_ACTION)
+        lost = (rows >= self._capacity) & self._columns["acts"][slots]
         for name, column in columns.items():
             self._columns[name][slots] = column
 
-        acted = fragment.columns["action"] != NO_ACTION
+        acted = fragment.columns["acts"]
         steps, new_steps = _count_on(self._steps, sizes, acted)
         self._acted_rows[self._slots(policy, steps)[acted]] = rows[acted] % self._capacity
         self.stored += new_steps - np.bincount(policy[lost], minlength=len(sizes))
@@ -112,9 +74,12 @@ class ReplayBuffer:
         for name, column in columns.items():
             if name not in kept:
                 kept[name] = np.zeros((len(self._length), *column.shape[1:]), column.dtype)
-                if name == "answer" and "counts" in kept:
-                    kept[name][:] = kept["counts"]
-        implied = {"waited": np.zeros(1, np.int32), "answer": columns.get("counts", np.zeros(0))}
+                if name == "answer" and "mean_field" in kept:
+                    kept[name][:] = kept["mean_field"]
+        implied = {
+            "waited": np.zeros(1, np.int32),
+            "answer": columns.get("mean_field", np.zeros(0)),
+        }
         return {name: implied[name] for name in implied.keys() & kept} | columns
 
     def _fit_pool(self) -> None:
@@ -128,50 +93,40 @@ class ReplayBuffer:
             self._make_pool(int(needed * min(16, 1.25 * self._capacity / kept.max())))
             old.copy_to(self._observations(slots))
 
-    def batch(
-        self, members: np.ndarray, ages: np.ndarray, offsets: np.ndarray | float = 0
-    ) -> Batch:
-        """Samples by age [members, samples]: 0 is the newest step, `stored` - 1 the oldest.
-
-        `offsets` [members] are taken off each reward.
-        """
-        settings, columns = self._design.learning, self._columns
-        first, last, reward, discount = _follow(
+    def sample(self, members: np.ndarray, ages: np.ndarray, device: torch.device) -> Trajectories:
+        """Starting at `ages` [members, samples]: 0 is the newest step, `stored` - 1 the oldest."""
+        columns, length = self._columns, self._spec.experience.steps
+        slots, *per_step = _follow(
             self._acted_rows,
             self._capacity,
             members,
             self._steps[members, None] - 1 - ages,
-            columns["action"],
-            columns["reward"],
-            offsets + np.zeros(len(members)),
-            columns["terminal"],
+            tuple(
+                columns[name] for name in ("acts", "action", "probability", "reward", "terminal")
+            ),
             columns.get("waited"),
-            self._design.target_steps,
-            settings.gamma,
-        )
-        later, answers = self._moment(last), "answer" if "answer" in columns else "counts"
-        return Batch(
-            now=self._moment(first),
-            action=torch.from_numpy(columns["action"].take(first).astype(np.int64)),
-            probability=torch.from_numpy(columns["probability"].take(first)),
-            mean=later.last_mean
-            if self._design.target_steps == 1 and answers == "counts"
-            else self._mean(self._slots(members[:, None], first + 1), answers),
-            reward=torch.from_numpy(reward),
-            discount=torch.from_numpy(discount),
-            later=later,
+            length,
+            self._spec.learning.gamma,
         )
 
-    def _mean(self, slots: np.ndarray, column: str = "counts") -> torch.Tensor:
-        if self._design.source == "none":
-            return torch.empty(*slots.shape, 0)
-        return mean_of(self._columns[column], self._design.blocks, slots)
+        def rows_of(name: str, time: int) -> Tensor:
+            return to_device(take_rows(columns[name], slots[time]), device)
 
-    def _moment(self, slots: np.ndarray) -> Timestep:
-        masks = self._columns.get("forbidden")
-        forbidden = None if masks is None else torch.from_numpy(masks.take(slots, axis=0))
-        rows = StackedRows(self._observations(slots), self._design.kind.inputs)
-        return Timestep(rows, self._mean(slots), forbidden)
+        def timestep(time: int) -> Timestep:
+            observation = StackedRows(self._observations(slots[time]), self._spec.kind.inputs)
+            forbidden = rows_of("forbidden", time) if "forbidden" in columns else None
+            if "mean_field" not in columns:
+                return Timestep(observation, torch.empty(*ages.shape, 0, device=device), forbidden)
+            return Timestep(observation, rows_of("mean_field", time), forbidden)
+
+        def answer(time: int) -> Tensor:
+            return (
+                rows_of("answer", time + 1) if "answer" in columns else steps[time + 1].mean_field
+            )
+
+        steps = Lazy(length + 1, timestep)
+        tensors = (to_device(each, device) for each in per_step)
+        return Trajectories(steps, *tensors, Lazy(length, answer))  # type: ignore[call-arg, arg-type]
 
     def get_state(self, policy: int) -> dict[str, np.ndarray]:
         """One policy's rows, oldest first."""
@@ -219,38 +174,37 @@ def _follow(
     capacity: int,
     members: np.ndarray,
     steps: np.ndarray,
-    action: np.ndarray,
-    reward: np.ndarray,
-    offsets: np.ndarray,
-    terminal: np.ndarray,
+    columns: tuple[np.ndarray, ...],
     waited: np.ndarray | None,
-    most_steps: int,
+    length: int,
     gamma: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """From `steps` [members, samples], on for n <= `most_steps` steps, while there are actions.
+) -> tuple[np.ndarray, ...]:
+    """From `steps` [members, samples], on for `length` steps or up to a boundary.
 
-    Returns the slots of steps t and t + n, sum_k gamma^k r[t+k], and gamma^n or, at a death, 0.
-    The steps that an agent waited count in the powers of gamma, and not in `most_steps`.
+    Returns the rows' slots [length + 1, members, samples], and the tensors of `Trajectories`.
     """
-    first, last = np.empty(steps.shape, np.int64), np.empty(steps.shape, np.int64)
-    total, discount = np.empty(steps.shape, np.float32), np.empty(steps.shape, np.float32)
+    acts, action, probability, reward, terminal = columns
+    shape = (length, *steps.shape)
+    slots = np.empty((length + 1, *steps.shape), np.int64)
+    actions, taken = np.zeros(shape, np.int64), np.zeros(shape, np.bool_)
+    probabilities, discounts = np.ones(shape, np.float32), np.ones(shape, np.float32)
+    rewards = np.zeros(shape, np.float32)
     for at, member in enumerate(members):
         ring = member * capacity
         for sample in range(steps.shape[1]):
-            first[at, sample] = ring + acted_rows[ring + steps[at, sample] % capacity]
-        for sample in range(steps.shape[1]):
-            slot, earned, weight = first[at, sample], 0.0, 1.0
-            for taken in range(1, most_steps + 1):
-                slot = ring + (slot + 1) % capacity
-                earned += weight * (reward[slot] - offsets[at])
-                weight *= gamma
-                if waited is not None:
-                    weight *= gamma ** waited[slot]
-                if taken == most_steps or action[slot] == NO_ACTION:
-                    break
-            last[at, sample], total[at, sample] = slot, earned
-            discount[at, sample] = weight * (not terminal[slot])
-    return first, last, total, discount
+            slots[0, at, sample] = ring + acted_rows[ring + steps[at, sample] % capacity]
+        for time in range(length):
+            for sample in range(steps.shape[1]):
+                here, slot = (time, at, sample), slots[time, at, sample]
+                if time == 0 or acts[slot]:
+                    taken[here], actions[here] = True, action[slot]
+                    probabilities[here] = probability[slot]
+                    slot = slot + 1 if slot + 1 < ring + capacity else ring
+                    rewards[here], discounts[here] = reward[slot], gamma * (not terminal[slot])
+                    if waited is not None:
+                        discounts[here] *= gamma ** waited[slot]
+                slots[time + 1, at, sample] = slot
+    return slots, actions, probabilities, rewards, discounts, taken
 
 
 def _count_on(

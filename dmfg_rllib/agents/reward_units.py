@@ -40,11 +40,6 @@ class RewardUnits(NamedTuple):
         shape = (*policies, 1)
         return RewardUnits(np.zeros(shape), np.zeros(shape), np.full(shape, 1 / scale))
 
-    def convert(self, members: np.ndarray, reward: np.ndarray, discount: np.ndarray) -> np.ndarray:
-        """r' [members, samples], from discounted sums of r - c."""
-        centred = reward - (1 - discount) * self.value_offset[members]
-        return (centred / self.value_unit[members]).astype(np.float32)
-
 
 def return_lengths(results: Sequence[Step], running: np.ndarray, lengths: list[int]) -> np.ndarray:
     """For each agent, the one length of its returns in some steps. `running` [time, games] says

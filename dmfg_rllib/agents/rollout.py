@@ -8,12 +8,11 @@ import numpy as np
 
 from dmfg_rllib.agents.crowding import crowding_sums
 from dmfg_rllib.agents.forecast import Forecasts
+from dmfg_rllib.agents.fragment import Columns, Fragment, cut, rows_by_agent
 from dmfg_rllib.agents.ledger import MOST_ROWS, Ledger
 from dmfg_rllib.agents.policy_spec import Arrays
-from dmfg_rllib.agents.population import Population, gather
-from dmfg_rllib.agents.replay_buffer import NO_ACTION, Fragment
+from dmfg_rllib.agents.population import Population
 from dmfg_rllib.agents.reward_units import return_lengths
-from dmfg_rllib.agents.stack import Stack
 from dmfg_rllib.envs.array_game import SEED_LIMIT, ArrayGame, Step
 from dmfg_rllib.envs.settings import GameSettings
 from dmfg_rllib.kernels.sparse import Rows
@@ -50,7 +49,7 @@ class Rollout:
         if step.truncated is not None:
             gammas = np.zeros(len(self.games.spec.agents))
             for stack in self.population.stacks:
-                gammas[stack.group.seats] = stack.design.learning.gamma
+                gammas[stack.group.seats] = stack.spec.learning.gamma
             self._ledger = Ledger(self.games.count, gammas)
 
     @property
@@ -61,7 +60,7 @@ class Rollout:
         self.games.close()
 
     def _arrive(self, step: Step) -> None:
-        self._step, self._counts = step, self.population.neighbourhood.count(step)
+        self._step, self._mean_fields = step, self.population.neighbourhood.observe(step)
 
     def play(self, steps: int, new_games: int, rng: np.random.Generator) -> Round:
         """Step every game `steps` times, and start at most `new_games` in idle places."""
@@ -78,12 +77,12 @@ class Rollout:
         games, agents = self.games, len(self.games.spec.agents)
         sums: Arrays = defaultdict(lambda: np.zeros(agents))
         lengths: list[int] = []
-        course, counts, choices = [self._step], [self._counts], []
+        course, mean_fields, choices = [self._step], [self._mean_fields], []
         idle, running = games.count - self.in_play, []
         for _ in range(steps):
             step = self._step
             choices.append(
-                self.population.choose(step, self._counts, step.acting, rng, explore=True)
+                self.population.choose(step, self._mean_fields, step.acting, rng, explore=True)
             )
             running.append(games.running)
             starting = min(new_games, idle)
@@ -91,7 +90,7 @@ class Rollout:
             seeds = rng.integers(SEED_LIMIT, size=starting) if starting else ()
             self._arrive(games.step(choices[-1][0], seeds))
             course.append(self._step)
-            counts.append(self._counts)
+            mean_fields.append(self._mean_fields)
             if (ended := self._step.ended).any():
                 idle += int(ended.sum())
                 sums["reward"] += games.returns[ended].sum(axis=0)
@@ -101,59 +100,36 @@ class Rollout:
         # One step a round is enough for a curve, and costs little.
         at = int(rng.integers(steps))
         for stack in self.population.stacks:
-            self._forecasts.score(stack, course[at], counts[at], counts[at + 1], sums)
-        acting = np.stack([step.acting for step in course[:-1]])
-        actions, probabilities = (np.stack(each) for each in zip(*choices, strict=True))
-        sums["steps"] += acting.sum(axis=(0, 1))
-        sums["surprisal"] -= np.log(np.where(acting, probabilities, 1)).sum(axis=(0, 1))
-        actions, seen = np.where(acting, actions, NO_ACTION), np.stack(counts)
-        fragments = self._cut(course, seen, actions, probabilities)
-        of_returns = cache(lambda: return_lengths(course[1:], np.stack(running), lengths))
-        for at, fragment in fragments.items():
-            if (group := self.population.stacks[at].group).design.learning.crowd_damping:
-                crowding = crowding_sums(group, actions, course[1:], seen[1:])
-                fragment = replace(fragment, crowding=crowding)
-            if group.design.learning.reward_scale is None:
-                fragment = replace(fragment, return_lengths=of_returns()[group.seats])
-            fragments[at] = fragment
+            self._forecasts.score(stack, course[at], mean_fields[at], mean_fields[at + 1], sums)
+        columns = _as_columns(course, mean_fields, choices)
+        sums["steps"] += columns.acts.sum(axis=(0, 1))
+        sums["surprisal"] -= np.log(np.where(columns.acts, columns.probability, 1)).sum(axis=(0, 1))
+        fragments = self._cut(course, columns, np.stack(running), lengths)
         return Round(fragments, dict(sums), int(np.sum(running)), lengths, self.in_play)
 
     def _cut(
-        self, course: list[Step], counts: np.ndarray, actions: np.ndarray, probabilities: np.ndarray
+        self, course: list[Step], columns: Columns, running: np.ndarray, lengths: list[int]
     ) -> dict[int, Fragment]:
-        """From T + 1 steps and T choices, each [games, agents], to the rows that matter."""
-        after_last = ((0, 1), (0, 0), (0, 0))
-        columns = {
-            "reward": np.stack([step.rewards for step in course]),
-            "terminal": np.stack([step.terminated for step in course]),
-            "action": np.pad(actions, after_last, constant_values=NO_ACTION),
-            "probability": np.pad(probabilities, after_last),
-            "counts": counts,
-        }
-        if masks := [step.forbidden for step in course if step.forbidden is not None]:
-            columns["forbidden"] = np.stack(masks)
-        observations = Rows.stack([step.observations for step in course])
+        observations, table = Rows.stack([step.observations for step in course]), columns.present()
         if self._ledger:
-            settled = self._ledger.settle(course, observations, columns)
-            observations, columns, sizes = settled.observations, settled.columns, settled.sizes
+            settled = self._ledger.settle(course, observations, table)
+            observations, table, sizes = settled.observations, settled.columns, settled.sizes
             numbers = np.arange(sizes.sum())
         else:
-            kept = np.zeros(columns["action"].shape, bool)
-            kept[:-1] = actions != NO_ACTION
-            kept[1:] |= actions != NO_ACTION
-            # [agents, games, time]: the order of a fragment's rows.
-            numbers, sizes = (
-                np.arange(kept.size).reshape(kept.shape).T[kept.T],
-                kept.sum(axis=(0, 1)),
-            )
+            numbers, sizes = rows_by_agent(columns.acts)
 
-        fragments = {}
-        for at, stack in enumerate(self.population.stacks):
-            if not stack.group.frozen:
-                seats = stack.group.seats
-                rows = numbers[_spans(sizes, seats.ravel())]
-                own = _columns_for(stack, columns, rows)
-                fragments[at] = Fragment(sizes[seats].sum(axis=1), observations.take(rows), own)
+        fragments, of_returns = {}, cache(lambda: return_lengths(course[1:], running, lengths))
+        for at, group in enumerate(stack.group for stack in self.population.stacks):
+            if not group.frozen:
+                fragment, settings = (
+                    cut(group, observations, table, numbers, sizes),
+                    group.spec.learning,
+                )
+                if settings.crowd_damping:
+                    fragment = replace(fragment, crowding=crowding_sums(group, columns, course[1:]))
+                if settings.reward_scale is None:
+                    fragment = replace(fragment, return_lengths=of_returns()[group.seats])
+                fragments[at] = fragment
         return fragments
 
     def get_state(self) -> Arrays:
@@ -164,22 +140,19 @@ class Rollout:
         self._forecasts.set_state(state)
 
 
-def _spans(sizes: np.ndarray, seats: np.ndarray) -> np.ndarray | slice:
-    """Among rows that go agent by agent, with `sizes` for each, those of `seats`."""
-    stops, lengths = sizes.cumsum()[seats], sizes[seats]
-    if (np.diff(seats) == 1).all():
-        return np.s_[stops[0] - lengths[0] : stops[-1]]
-    return np.repeat(stops - lengths.cumsum(), lengths) + np.arange(lengths.sum())
-
-
-def _columns_for(stack: Stack, columns: Arrays, rows: np.ndarray) -> Arrays:
-    """Those rows, of the columns that the stack learns from."""
-    design, own = stack.design, {}
-    for name, column in columns.items():
-        if name == "forbidden":
-            own[name] = gather(column, rows)[:, : design.kind.actions]
-        elif name not in ("counts", "answer"):
-            own[name] = column.take(rows)
-        elif design.source != "none":
-            own[name] = gather(column, rows)
-    return own
+def _as_columns(course: list[Step], mean_fields: list[np.ndarray], choices: list[tuple]) -> Columns:
+    """From T + 1 steps and the T choices between them, each [games, agents]."""
+    acts = np.stack([step.acting for step in course])
+    acts[-1] = False
+    # The last row has no choice of its own, and repeats the one before.
+    action, probability = map(np.stack, zip(*choices, choices[-1], strict=True))
+    masks = [step.forbidden for step in course if step.forbidden is not None]
+    return Columns(
+        acts=acts,
+        action=action,
+        probability=probability,
+        reward=np.stack([step.rewards for step in course]),
+        terminal=np.stack([step.terminated for step in course]),
+        mean_field=np.stack(mean_fields),
+        forbidden=np.stack(masks) if masks else None,
+    )

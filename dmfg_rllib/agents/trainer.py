@@ -1,7 +1,8 @@
 """Learning for one stack. When and what a policy learns depends on its own experience alone."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,31 +11,43 @@ from dmfg_rllib.agents.adam import StackedAdam
 from dmfg_rllib.agents.assignment import Group
 from dmfg_rllib.agents.crowding import Crowding
 from dmfg_rllib.agents.devices import on_host
-from dmfg_rllib.agents.losses import Batch, losses
+from dmfg_rllib.agents.fragment import Fragment
 from dmfg_rllib.agents.networks import StackedNetwork
+from dmfg_rllib.agents.policy import LOSSES, NETWORKS, TRAJECTORIES, total_loss
 from dmfg_rllib.agents.policy_spec import Arrays
-from dmfg_rllib.agents.replay_buffer import Fragment, ReplayBuffer
+from dmfg_rllib.agents.replay_buffer import ReplayBuffer
 from dmfg_rllib.agents.stack import Stack, copy_member, load_member
 from dmfg_rllib.agents.unit_tracker import UnitTracker
 from dmfg_rllib.errors import TrainingError
+from dmfg_rllib.policies.experience import Trajectories
 from dmfg_rllib.randomness import draw_below, stream
 
 
 def replay_capacity(group: Group, rows_per_round: int) -> int:
     """Rows kept for each policy: at least a batch, and all that a round can add to it."""
-    settings = group.design.learning
-    needed = 2 * settings.batch_size + rows_per_round
-    wanted = settings.replay_size if group.design.rule == "q-learning" else 0
-    return max(wanted, needed) * group.seats.shape[1]
+    needed = 2 * group.spec.learning.batch_size + rows_per_round
+    return max(group.spec.experience.replay_size or 0, needed) * group.seats.shape[1]
+
+
+# As RLlib's `compute_loss_for_module`: from a batch and its forward pass to what is minimised.
+Loss = Callable[..., torch.Tensor]
+
+
+def _all_losses(*, batch: dict[str, Any], fwd_out: dict[str, Any]) -> torch.Tensor:
+    return total_loss(fwd_out)
 
 
 class Trainer:
-    def __init__(self, stack: Stack, seed: int, rows_per_round: int) -> None:
-        self.stack, self.settings = stack, stack.design.learning
+    def __init__(
+        self, stack: Stack, seed: int, rows_per_round: int, loss: Loss = _all_losses
+    ) -> None:
+        self.stack, self.settings, self._loss = stack, stack.spec.learning, loss
+        self._experience = stack.spec.experience
+        self._replays = self._experience.replay_size is not None
         policies, self._sharers = stack.group.seats.shape
         self._batch_size = self.settings.batch_size * self._sharers
         self._capacity = replay_capacity(stack.group, rows_per_round)
-        self.replay = ReplayBuffer(stack.design, policies, self._capacity)
+        self.replay = ReplayBuffer(stack.spec, policies, self._capacity)
         self._received: list[Fragment] = []
         self._keys = np.array(
             [stream(seed, policy, "replay").integers(2**63) for policy in stack.group.policies]
@@ -44,7 +57,7 @@ class Trainer:
         self._units = UnitTracker(stack)
         counters = {"steps": self._steps, "updates": self._updates, "credit": self._credit}
         counters |= self._units.state
-        self._crowding = Crowding(stack.design, policies)
+        self._crowding = Crowding(stack.spec, policies)
         if self.settings.crowd_damping:
             counters["crowding"] = self._crowding.sums
         self._state = {name: torch.from_numpy(array) for name, array in counters.items()}
@@ -53,10 +66,10 @@ class Trainer:
         for name, network in stack.networks.items():
             adam = self._optimisers[name] = StackedAdam(network, self.settings.grad_clip)
             self._state |= {f"adam.{name}.{key}": array for key, array in adam.state.items()}
-        self._target = None
-        if online := stack.networks.get("q_network"):
-            self._target = StackedNetwork(online.head, online.input_shape, policies, stack.device)
-            self._state |= {f"target.{name}": each for name, each in self._target.weights.items()}
+            if network.spec.target_every:
+                target = StackedNetwork(network.spec, network.input_shape, policies, stack.device)
+                stack.targets[name] = target
+                self._state |= {f"target.{name}.{key}": v for key, v in target.weights.items()}
 
     def receive(self, fragment: Fragment) -> None:
         """Store it when it is next needed, which is while the next round is being played."""
@@ -72,7 +85,7 @@ class Trainer:
         if fragment.crowding is not None:
             self._crowding.sums += fragment.crowding
         self._steps += steps
-        self._credit += steps * (self.settings.samples_per_step if self._target else 1)
+        self._credit += steps * (self._experience.samples_per_step if self._replays else 1)
 
     def learn(self) -> Arrays:
         """Train on what has been earned. Returns sums by policy: updates, samples and losses."""
@@ -85,28 +98,25 @@ class Trainer:
         self._units.publish()
         if self.settings.crowd_damping:
             self._crowding.estimate()
-        names = ("updates", "samples", *self._optimisers)
-        sums = {name: np.zeros(len(self._steps)) for name in names}
-        for members, ages in self._replayed_ages() if self._target else self._new_ages():
-            batch = self.replay.batch(
-                members, ages, self.stack.reward_units.reward_offset[members, 0]
-            )
+        sums: Arrays = defaultdict(lambda: np.zeros(len(self._steps)))
+        for members, ages in self._replayed_ages() if self._replays else self._new_ages():
+            batch = self.replay.sample(members, ages, self.stack.device)
             self._credit[members] -= self._batch_size
-            for _ in range(1 if self._target else self.settings.epochs):
+            for _ in range(self._experience.epochs):
                 for name, loss in self.update(members, batch).items():
-                    sums[name][members] += loss
+                    sums[f"{name}_loss"][members] += loss
                 sums["updates"][members] += 1
                 sums["samples"][members] += self._batch_size
             yield sums
         self._anneal()
-        yield sums
+        yield {name: sums[name] for name in ("updates", "samples", *sums)}
 
     def _due(self) -> np.ndarray:
         return np.flatnonzero(self._credit >= self._batch_size)
 
     def _replayed_ages(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Q-learning draws from what it has kept, and always from the steps that are new."""
-        new = np.ceil(self._credit / self.settings.samples_per_step)
+        """Draws from what each policy has kept, and always from the steps that are new."""
+        new = np.ceil(self._credit / self._experience.samples_per_step)
         fresh = np.maximum(self._capacity * self._crowding.fresh_share(), new)
         window = np.minimum(self.replay.stored, fresh.astype(np.int64))[:, None]
         while len(members := self._due()):
@@ -114,7 +124,7 @@ class Trainer:
             yield members, draw_below(window[members], self._keys[members, None], draws)
 
     def _new_ages(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """An actor takes each step once. They arrive agent by agent, so a policy that agents
+        """Each step once. They arrive agent by agent, so a policy that agents
         share shuffles them, or each batch would hold only some of its agents."""
         credit, size = self._credit.astype(np.int64)[:, None], self._batch_size
         due = credit - credit % size
@@ -127,22 +137,18 @@ class Trainer:
             members = self._due()
             yield members, ages[members, first : first + size]
 
-    def update(self, members: np.ndarray, batch: Batch) -> Arrays:
-        """One gradient step for each of `members`. Returns their losses, by network."""
-        target_q = None
-        if self._target:
-            due = members[self._updates[members] % self.settings.target_every == 0]
-            self._target.copy_members(self.stack.networks["q_network"], due)
-            target_q = self.stack.selecting(self._target, members)
-        reward = self.stack.reward_units.convert(
-            members, batch.reward.numpy(), batch.discount.numpy()
-        )
-        batch = replace(batch, reward=torch.from_numpy(reward))
+    def update(self, members: np.ndarray, trajectories: Trajectories) -> Arrays:
+        """One gradient step for each of `members`. Returns their losses, by name."""
+        stack = self.stack
+        for name, target in stack.targets.items():
+            due = members[self._updates[members] % target.spec.target_every == 0]
+            target.copy_members(stack.networks[name], due)
         with torch.enable_grad():
-            found = losses(self.stack.select(members), target_q, batch.to(self.stack.device))
-            values = {name: on_host(loss) for name, loss in found.items()}
-            self._check_finite(members, values)
-            torch.stack(list(found.values())).sum().backward()
+            batch = {NETWORKS: stack.select(members), TRAJECTORIES: trajectories}
+            outputs = stack.module.forward_train(batch)
+            values = {name: on_host(loss) for name, loss in outputs[LOSSES].items()}
+            self._check_losses(members, values)
+            self._loss(batch=batch, fwd_out=outputs).backward()
         decay_steps = (self.settings.lr_decay_steps or np.inf) * self._sharers
         lr_scale = self._crowding.step_scale(members) / (1 + self._steps[members] / decay_steps)
         for optimiser in self._optimisers.values():
@@ -150,8 +156,13 @@ class Trainer:
         self._updates[members] += 1
         return values
 
-    def _check_finite(self, members: np.ndarray, values: Arrays) -> None:
+    def _check_losses(self, members: np.ndarray, values: Arrays) -> None:
         for name, loss in values.items():
+            if loss.shape != members.shape:
+                raise TrainingError(
+                    f"The loss '{name}' has the shape {loss.shape}, not one value for each of "
+                    f"{len(members)} policies. Take the mean over the last axis only: .mean(-1)."
+                )
             for member in members[~np.isfinite(loss)]:
                 raise TrainingError(
                     f"The loss of the {name} of '{self.stack.group.policies[member]}' became NaN "
@@ -159,11 +170,9 @@ class Trainer:
                 )
 
     def _anneal(self) -> None:
-        """temperature = initial^(1 - p) final^p, as an agent's progress p goes from 0 to 1."""
-        final = self.settings.temperature
-        initial = self.settings.initial_temperature or final
-        progress = np.minimum(self._steps / (self.settings.anneal_steps * self._sharers), 1)
-        self.stack.temperature[:, 0, 0] = initial * (final / initial) ** progress
+        temperature = self.stack.spec.rule.temperature(self._steps / self._sharers)
+        if temperature is not None:
+            self.stack.temperature[:, 0, 0] = temperature
 
     def get_state(self, with_replay: bool = True) -> dict[str, Arrays]:
         """By policy ID, so that it restores into any other stacking."""
@@ -180,7 +189,7 @@ class Trainer:
     def set_state(self, states: Mapping[str, Arrays]) -> None:
         """Settings are no part of the state: a learning rate that has been changed stays so."""
         self._received.clear()
-        self.replay = ReplayBuffer(self.stack.design, len(self._steps), self._capacity)
+        self.replay = ReplayBuffer(self.stack.spec, len(self._steps), self._capacity)
         for member, policy in enumerate(self.stack.group.policies):
             if policy not in states:
                 for array in self._state.values():

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from dmfg_rllib.agents.fragment import Fragment
 from dmfg_rllib.agents.policy_spec import Arrays
-from dmfg_rllib.agents.replay_buffer import NO_ACTION, Fragment
 from dmfg_rllib.agents.reward_units import RewardMoments
 from dmfg_rllib.agents.stack import Stack
 from dmfg_rllib.kernels.observation_units import ObservationMoments
@@ -13,14 +13,14 @@ class UnitTracker:
     """The moments are part of the training state, and the units part of the weights."""
 
     def __init__(self, stack: Stack) -> None:
-        self._stack, design, policies = stack, stack.design, len(stack.everyone)
+        self._stack, spec, policies = stack, stack.spec, len(stack.everyone)
         self._observations = self._rewards = None
         self.state: Arrays = {}
-        if design.learning.standardise_observations and not stack.group.borrowed:
-            self._observations = ObservationMoments(policies, design.kind.inputs)
+        if spec.learning.standardise_observations and not stack.group.borrowed:
+            self._observations = ObservationMoments(policies, spec.kind.inputs)
             self.state |= self._observations.state
-        if design.learning.reward_scale is None and not stack.group.borrowed:
-            self._rewards = RewardMoments(policies, design.learning.gamma)
+        if spec.learning.reward_scale is None and not stack.group.borrowed:
+            self._rewards = RewardMoments(policies, spec.learning.gamma)
             self.state |= self._rewards.state
 
     def add(self, fragment: Fragment) -> None:
@@ -28,7 +28,7 @@ class UnitTracker:
         if not self.state:
             return
         columns, policies = fragment.columns, len(fragment.sizes)
-        acted = np.flatnonzero(columns["action"] != NO_ACTION)
+        acted = np.flatnonzero(columns["acts"])
         policy = np.repeat(np.arange(policies), fragment.sizes)[acted]
         if self._observations:
             self._observations.add(

@@ -20,7 +20,7 @@ def train(
         str, typer.Argument(help="A built-in game, module:callable, or a YAML file of settings.")
     ],
     algo: Annotated[
-        str | None, typer.Option(help="dmfg-ql (default), dmfg-ac, mfq, mfac, il; or neuradp, co.")
+        str | None, typer.Option(help="dmfg-ql (default), dmfg-ac, mfq, mfac, il, or module:Class.")
     ] = None,
     out: Annotated[
         str | None, typer.Option(help="The run folder or storage URI. Default: a new one in runs/.")
@@ -67,12 +67,12 @@ def train(
         settings = request.continued_settings(checkpoint, layers, trust, "add --trust")
     else:
         settings = request.new_settings(*layers)
-        label = settings.game.label.replace(":", "-")
-        out = out or f"runs/{label}-{settings.algo}-{time.strftime('%Y%m%d-%H%M%S')}"
+        label = f"{settings.game.label}-{settings.algo}".replace(":", "-")
+        out = out or f"runs/{label}-{time.strftime('%Y%m%d-%H%M%S')}"
         require_lasting(Folder.at(out))
         require_free(Folder.at(out))
     # Bad settings are refused here, before the seconds that importing RLlib takes.
-    require_machine(RunSpec(settings))
+    require_machine(run_spec := RunSpec(settings))
     if not resume:
         require_effects(layers, [settings])
 
@@ -80,7 +80,7 @@ def train(
     from dmfg_rllib.launch import training
 
     with TrainingProgress() as progress:
-        summary = training.train(settings, Folder.at(out), resume, progress.show)
+        summary = training.train(run_spec, Folder.at(out), resume, progress.show)
     if summary["folder"] != str(Folder.at(out)):  # it has been renamed
         out = summary["folder"]
     _report(summary, out, resume, " --trust" if settings.named_code() else "")

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from dmfg_rllib.agents.assignment import AgentSettings, select
-from dmfg_rllib.agents.settings import LearningSettings
+from dmfg_rllib.algorithms.catalogue import LearningSettings
 from dmfg_rllib.config.layers import Layer, as_layer, flatten, merge
 from dmfg_rllib.envs.spec import GameSpec
 

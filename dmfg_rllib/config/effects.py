@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from dmfg_rllib.agents.assignment import PolicySettings, assign_policies, select
-from dmfg_rllib.agents.policy_spec import heeds_neighbours, unused_settings
+from dmfg_rllib.algorithms.catalogue import rule_of, unused_settings
 from dmfg_rllib.config.layers import Layer
 from dmfg_rllib.config.settings import Settings
 from dmfg_rllib.errors import InputError
+from dmfg_rllib.mean_field.estimators import NoMeanField
+from dmfg_rllib.settings_model import as_name
 
 # A run's config.yaml spells out every setting, in use or not, and no person lists this many.
 _LEAST_IN_A_RECORD = 20
@@ -33,9 +35,12 @@ def _verdicts(layers: Sequence[Layer], run: Settings) -> Iterator[tuple[str, str
     spec = run.game.spec
     policies = assign_policies(spec, run.algo, run.learning, run.agents).values()
     plan_of = {agent: plan for plan in policies for agent in plan.agents}
-    of_game = run.game.unused_settings({plan.algo for plan in policies})
-    if not any(heeds_neighbours(plan.algo, plan.learning) for plan in policies):
-        blind = f"{run.algo} does not look at its neighbours"
+    of_game = run.game.unused_settings({as_name(plan.algo) for plan in policies})
+    if all(
+        issubclass(rule_of(plan.algo).estimator, NoMeanField) and not plan.learning.crowd_damping
+        for plan in policies
+    ):
+        blind = f"{as_name(run.algo)} does not look at its neighbours"
         of_game |= {f"mean_field.{name}": blind for name, _ in run.mean_field}
     for layer in layers:
         yield from _of_learning(layer, list(policies), "", of_game)
@@ -54,7 +59,7 @@ def _of_learning(
     layer: Layer, plans: Sequence[PolicySettings], prefix: str, of_game: dict[str, str]
 ) -> Iterator[tuple[str, str | None]]:
     for algo, learning in dict.fromkeys((plan.algo, plan.learning) for plan in plans):
-        unused = unused_settings(algo, learning)
+        unused = unused_settings(algo, learning, layer.get("learning") or ())
         for name, value in (layer.get("learning") or {}).items():
             if value is not None and value is not False:  # those ask for nothing
                 yield f"{prefix}learning.{name}", of_game.get(f"learning.{name}", unused.get(name))

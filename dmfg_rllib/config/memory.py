@@ -10,10 +10,11 @@ import psutil
 from dmfg_rllib.agents.assignment import Group
 from dmfg_rllib.agents.devices import require_device
 from dmfg_rllib.agents.networks import make_checked
-from dmfg_rllib.agents.policy_spec import NetworkSpec, PolicySpec
+from dmfg_rllib.agents.policy_spec import PolicySpec
 from dmfg_rllib.agents.trainer import replay_capacity
 from dmfg_rllib.config.run_spec import RunSpec
 from dmfg_rllib.errors import InputError
+from dmfg_rllib.policies.networks import NetworkSpec
 
 
 def require_machine(run_spec: RunSpec) -> None:
@@ -53,30 +54,33 @@ def learner_bytes(run_spec: RunSpec, groups: Iterable[Group]) -> int:
             # Gradients, two moments and a target network, and the replay.
             rows = len(group.policies) * replay_capacity(group, run_spec.rows_per_round)
             total += 4 * _weight_bytes([group]) + rows * row_bytes
-            units = sum(sum(head.hidden) + 2 * head.outputs for head in group.design.heads.values())
-            samples = group.seats.size * group.design.learning.batch_size
+            units = sum(
+                sum(network.hidden) + 2 * network.outputs
+                for network in group.spec.networks.values()
+            )
+            samples = group.seats.size * group.spec.learning.batch_size
             largest_update = max(largest_update, samples * (16 * units + 4 * row_bytes))
     return total + 2 * largest_update
 
 
 def _row_bytes(run_spec: RunSpec) -> int:
-    return 8 * run_spec.settings.game.typical_entries() + 2 * run_spec.mean_field_width + 32
+    return 8 * run_spec.settings.game.typical_entries() + 4 * run_spec.mean_field_width + 32
 
 
 def _weight_bytes(groups: Iterable[Group]) -> int:
-    return sum(4 * _weights(group.design) * len(group.policies) for group in groups)
+    return sum(4 * _weights(group.spec) * len(group.policies) for group in groups)
 
 
-def _weights(design: PolicySpec) -> int:
-    def count(head: NetworkSpec) -> int:
-        if head.custom is not None:
+def _weights(spec: PolicySpec) -> int:
+    def count(network: NetworkSpec) -> int:
+        if network.custom is not None:
             return sum(
-                each.numel() for each in make_checked(head, design.kind.input_shape).parameters()
+                each.numel() for each in make_checked(network, spec.kind.input_shape).parameters()
             )
-        sizes = (design.kind.inputs + head.mean_size, *head.hidden, head.outputs)
+        sizes = (spec.kind.inputs + network.mean_size, *network.hidden, network.outputs)
         return sum((inputs + 1) * outputs for inputs, outputs in itertools.pairwise(sizes))
 
-    return sum(map(count, design.heads.values()))
+    return sum(map(count, spec.networks.values()))
 
 
 def _available_memory() -> int:

@@ -2,6 +2,7 @@
 
 from dmfg_rllib.agents.assignment import assign_policies, group_policies
 from dmfg_rllib.agents.rollout import most_rows
+from dmfg_rllib.algorithms.catalogue import learns
 from dmfg_rllib.config.settings import Settings
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.mean_field.neighbourhood import Neighbourhood
@@ -16,11 +17,6 @@ class RunSpec:
         self.policies = assign_policies(
             self.spec, settings.algo, settings.learning, settings.agents
         )
-        for algo in {plan.algo for plan in self.policies.values()} - set(settings.game.algorithms):
-            choices = ", ".join(settings.game.algorithms)
-            raise InputError(
-                f"{algo} is no algorithm for {settings.game.label}. Choose from: {choices}."
-            )
         if settings.shards > len(self.policies):
             raise InputError(
                 f"shards is {settings.shards}, above the {len(self.policies)} policies."
@@ -30,12 +26,14 @@ class RunSpec:
         if (
             settings.agent_steps
             and all(plan.frozen for plan in self.policies.values())
-            and settings.algo != "co"
+            and learns(settings.algo)
         ):
             raise InputError("agent_steps counts the steps of learners, and all agents are frozen.")
         self.groups = group_policies(
             self.spec, settings.mean_field.pooled, self.policies, settings.shards
         )
+        for group in self.groups:
+            _ = group.spec.networks  # checks the settings that the algorithm declares
         self.mean_field_width = self.neighbourhood().layout.width
         self.games_at_once = min(settings.games_at_once, settings.games or settings.games_at_once)
         # When the remote runners are late, the driver's own round arrives on top of theirs.

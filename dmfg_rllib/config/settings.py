@@ -1,11 +1,12 @@
 """All the settings of a run, and how layers of them resolve into one."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, SerializeAsAny
 
 from dmfg_rllib.agents.assignment import AgentSettings
-from dmfg_rllib.agents.settings import AlgorithmName, LearningSettings
+from dmfg_rllib.algorithms.catalogue import Algo, LearningSettings, declared_by, is_users_code
 from dmfg_rllib.config.agent_entries import in_order_written, settle, with_named_agents
 from dmfg_rllib.config.defaults import defaults_for
 from dmfg_rllib.config.layers import Layer, as_layer, flatten, merge
@@ -13,7 +14,7 @@ from dmfg_rllib.envs import catalogue
 from dmfg_rllib.envs.recorded import holding_out
 from dmfg_rllib.envs.settings import GameSettings
 from dmfg_rllib.envs.spec import AgentName
-from dmfg_rllib.errors import InputError
+from dmfg_rllib.errors import InputError, unknown
 from dmfg_rllib.mean_field.neighbourhood import MeanFieldSettings
 from dmfg_rllib.settings_model import AnyCase, Code, SettingsModel
 from dmfg_rllib.validation import MOST_COUNT, validate
@@ -57,8 +58,8 @@ class Settings(SettingsModel):
     """`paper`: train on the game itself, with none of its default `practice.` settings."""
     practice: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
     """Any of the `game.` settings, for training only. Matches are played under `game.` itself."""
-    algo: AlgorithmName = "dmfg-ql"
-    """`dmfg-ql`, `dmfg-ac`, `mfq`, `mfac` or `il`; for ride-pool also `neuradp` or `co`."""
+    algo: Algo = "dmfg-ql"
+    """`dmfg-ql`, `dmfg-ac`, `mfq`, `mfac`, `il`, one that a game brings, or `module:Class`."""
     seed: int = Field(0, ge=0, lt=2**63)
     """One seed gives one result, for the same settings and the same number of rounds."""
     games: int | None = Field(None, ge=1)
@@ -105,18 +106,24 @@ class Settings(SettingsModel):
         """Plain data, for YAML and JSON. Code appears by name."""
         return self.model_dump(mode="json", fallback=repr)
 
+    def algos(self) -> list[Algo]:
+        return [self.algo, *(each.algo for each in self.agents.values() if each.algo)]
+
     def named_code(self, with_game: bool = True) -> set[str]:
         """The `module:callable` names that playing these policies would import."""
         layers = [dict(self.learning), *(each.learning for each in self.agents.values())]
         names = [layer.get(key) for layer in layers for key in ("network", "mean_field_network")]
-        names.append(self.mean_field.function)
+        names += [self.mean_field.function, *filter(is_users_code, self.algos())]
         if with_game:
             names.append(self.game.code)
         return {name for name in names if isinstance(name, str)}
 
 
-def resolve(*layers: Layer) -> Settings:
-    """The layers, over the defaults for this game and this many agents."""
+def resolve(*layers: Layer, other_algos: Sequence[Algo] = ()) -> Settings:
+    """The layers, over the defaults for this game and this many agents.
+
+    Settings that only `other_algos` declare, those of other arms or trials, are left out.
+    """
     layers = tuple(map(with_named_agents, layers))
     given = merge(*layers)
     for section, key in ((given, "games_at_once"), (given.get("learning"), "replay_size")):
@@ -124,6 +131,8 @@ def resolve(*layers: Layer) -> Settings:
             del section[key]
     unresolved = validate(Settings, {"game": {}} | given)
     game, learning = unresolved.game.settled(), given.get("learning", {})
+    for name in _of_others(unresolved, other_algos):
+        learning.pop(name, None)
     if unresolved.evaluation.every:
         game = holding_out(game)
     defaults = defaults_for(game, unresolved.algo, learning)
@@ -144,3 +153,15 @@ def resolve(*layers: Layer) -> Settings:
     written = in_order_written(layers, unresolved.agents)
     agents = settle(game.spec, of_run, settings.agents, written, with_defaults)
     return validate(Settings, data | {"agents": agents})
+
+
+def _of_others(settings: Settings, other_algos: Sequence[Algo]) -> set[str]:
+    """The `learning.` settings that only the other algorithms declare. Unknown ones are refused."""
+    own = {name for algo in settings.algos() for name in declared_by(algo)}
+    own |= LearningSettings.model_fields.keys()
+    others = {name for algo in other_algos for name in declared_by(algo)} - own
+    sections = {f"agents.{who}.learning": each.learning for who, each in settings.agents.items()}
+    for under, section in ({"learning": dict(settings.learning)} | sections).items():
+        for name in sorted(section.keys() - own - others):
+            raise unknown("setting", f"{under}.{name}", [f"{under}.{each}" for each in own])
+    return others

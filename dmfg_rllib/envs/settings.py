@@ -12,7 +12,6 @@ from dmfg_rllib.settings_model import Code, SettingsModel, as_name
 class GameSettings(SettingsModel):
     """The settings under `game.`, and how to build the game that they describe."""
 
-    algorithms: ClassVar[tuple[str, ...]] = ("dmfg-ql", "dmfg-ac", "mfq", "mfac", "il")
     most_at_once: ClassVar[int] = 32  # the default `games_at_once` of a small population
     agents_wait: ClassVar[bool] = False  # whether agents may sit out steps, or come back
 
@@ -57,7 +56,10 @@ class GameSettings(SettingsModel):
         return self.spec.agents
 
     def defaults(self, algo: str) -> dict[str, Any]:
-        """The settings that suit this game better than the general defaults do."""
+        """The settings that suit this game better than the general defaults do.
+
+        Under `by_rule` it may give `learning.` settings by the name of an update rule's class.
+        """
         return {}
 
     def unused_settings(self, algos: set[str]) -> dict[str, str]:

@@ -7,12 +7,12 @@ import torch
 
 from dmfg_rllib.agents.devices import on_host
 from dmfg_rllib.agents.population import Population
-from dmfg_rllib.agents.sampling import sharpen
 from dmfg_rllib.agents.stack import Stack
 from dmfg_rllib.equilibrium.assessment import exploitability
 from dmfg_rllib.equilibrium.population import population_exploitability
 from dmfg_rllib.equilibrium.tables import Floats
 from dmfg_rllib.kernels.stacked_rows import StackedRows
+from dmfg_rllib.policies.experience import Timestep
 
 if TYPE_CHECKING:
     from dmfg_rllib.equilibrium.agents import FiniteSettings
@@ -33,7 +33,7 @@ def exploitability_of(settings: "FiniteSettings", population: Population) -> dic
         for stack in population.stacks:
             for seats in stack.group.seats.T:
                 seen = np.roll(last, -kind_of[seats[0]], axis=0)
-                if len(stack.design.blocks) < len(last):  # pooled
+                if len(stack.spec.blocks) < len(last):  # pooled
                     seen = np.average(last, axis=0, weights=np.bincount(kind_of))
                 table = _table(settings, stack, time, seen.ravel())
                 tables[seats, :, : table.shape[-1]] = table
@@ -57,9 +57,8 @@ def exploitability_of(settings: "FiniteSettings", population: Population) -> dic
 def _table(settings: "FiniteSettings", stack: Stack, time: int, last_mean: Floats) -> Floats:
     """[policies, states, actions]."""
     states = np.tile(np.arange(settings.game.num_states), (len(stack.everyone), 1))
-    rows = StackedRows(settings.observations(states, time), stack.design.kind.inputs)
+    rows = StackedRows(settings.observations(states, time), stack.spec.kind.inputs)
     mean = torch.tensor(last_mean, dtype=torch.float32, device=stack.device).expand(
         *states.shape, -1
     )
-    logits = stack.select(stack.everyone).logits(rows, mean, None)
-    return on_host(sharpen(logits, stack.design.learning.execution_noise).double().softmax(-1))
+    return on_host(stack.distribution(Timestep(rows, mean)).inputs.double().softmax(-1))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dmfg_rllib.agents.population import Population
-from dmfg_rllib.agents.settings import LearningSettings
+from dmfg_rllib.algorithms.catalogue import LearningSettings
 from dmfg_rllib.config.layers import Layer, flatten, merge
 from dmfg_rllib.config.settings import game_settings
 from dmfg_rllib.envs.array_game import ArrayGame, Player, Step

@@ -2,20 +2,20 @@
 
 import itertools
 from contextlib import closing
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from dmfg_rllib.agents.extensions import PlaysItself
+from dmfg_rllib.agents.policy import Policy
 from dmfg_rllib.agents.population import Population, places_of, timestep_of
-from dmfg_rllib.agents.sampling import sharpen
 from dmfg_rllib.agents.stack import Stack
 from dmfg_rllib.envs.array_game import Step
 from dmfg_rllib.envs.settings import GameSettings
 from dmfg_rllib.evaluation.matches import course, seeds_for
 from dmfg_rllib.evaluation.players import Contender
-from dmfg_rllib.kernels.softmax import softmax
 from dmfg_rllib.randomness import stream
 
 _GAMES, _STEPS, _SITUATIONS_A_STEP = 4, 40, 16
@@ -38,26 +38,26 @@ def traits_of(game: GameSettings, population: Population, seed: int) -> dict[str
         players, seating = [Contender.of("self", population)], np.zeros((1, 1), int)
         steps = course(games, players, seating, seeds_for(seed, 1, games.count), rng)
         for step, _ in itertools.islice(steps, _STEPS):
-            counts = population.neighbourhood.count(step)
+            mean_fields = population.neighbourhood.observe(step)
             for stack in population.stacks:
-                for name, distance in _distances(stack, step, counts, rng).items():
+                for name, distance in _distances(stack, step, mean_fields, rng).items():
                     found.setdefault(name, []).append(distance)
     return {name: float(np.mean(distances)) for name, distances in found.items()}
 
 
 def _distances(
-    stack: Stack, step: Step, counts: np.ndarray, rng: np.random.Generator
+    stack: Stack, step: Step, mean_fields: np.ndarray, rng: np.random.Generator
 ) -> dict[str, float]:
     places, _ = places_of(stack, step.acting)
     if not len(places):
         return {}
     shared = np.tile(rng.permutation(places)[:_SITUATIONS_A_STEP], (len(stack.everyone), 1))
-    now, policy = timestep_of(stack, step, counts, shared), stack.select(stack.everyone)
-    mean_field = policy.mean_field(now.observations, now.last_mean)
+    now, networks = timestep_of(stack, step, mean_fields, shared), stack.select(stack.everyone)
+    policy, mean_field = Policy(stack.spec), stack.spec.estimator.estimate(networks, now)
 
     def answers(mean_field: Tensor) -> Tensor:
-        logits = policy.logits_given(now.observations, mean_field, now.forbidden)
-        return softmax(sharpen(logits, stack.design.learning.execution_noise))
+        distribution: Any = policy.distribution_at(networks, policy.believing(now, mean_field))
+        return distribution.sharpened(stack.spec.learning.execution_noise).probabilities()
 
     def distance(one: Tensor, other: Tensor) -> float:
         return float((one - other).abs().sum(-1).mean() / 2)
@@ -65,6 +65,6 @@ def _distances(
     usual, found = answers(mean_field), {}
     if len(usual) > 1:
         found["disagreement"] = distance(usual, usual.roll(int(rng.integers(1, len(usual))), 0))
-    if stack.design.acts_on_mean_field and shared.shape[1] > 1:
+    if stack.spec.rule.acts_on_mean_field and stack.spec.estimator.size and shared.shape[1] > 1:
         found["mean_field_use"] = distance(usual, answers(mean_field.roll(1, 1)))
     return found

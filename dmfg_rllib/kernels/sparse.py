@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dmfg_rllib.kernels.compiling import kernel
+from dmfg_rllib.kernels.intrinsics import prefetch
 
 
 def index_type(width: int) -> type[np.unsignedinteger]:
@@ -76,6 +77,23 @@ class Rows:
         dense = np.zeros((rows.length.size, width), np.float32)
         dense[np.repeat(np.arange(len(dense)), rows.length.ravel()), rows.index] = rows.value
         return dense.reshape(*rows.length.shape, width)
+
+
+def take_rows(array: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """From [..., k] to [*numbers, k], by the rows' numbers in the flattened first axes."""
+    rows = _take(array.reshape(-1, array.shape[-1]), numbers.ravel())
+    return rows.reshape(*numbers.shape, array.shape[-1])
+
+
+@kernel(nogil=True)
+def _take(table: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    width = table.shape[1]
+    rows = np.empty((len(numbers), width), table.dtype)
+    for at, number in enumerate(numbers):
+        prefetch(table[numbers[min(at + 16, len(numbers) - 1)]], 0, width)
+        for column in range(width):
+            rows[at, column] = table[number, column]
+    return rows
 
 
 @kernel(nogil=True)

@@ -24,7 +24,7 @@ _TILE = 128
 
 @dataclass(slots=True)
 class SparseMlp:
-    """The gradient is added straight to `weights.grad`. None goes to the mean field."""
+    """The gradient is added straight to `weights.grad`, and passed on to the mean field."""
 
     weights: Tensor  # [policies, numbers]
     array: np.ndarray  # the same memory
@@ -33,27 +33,31 @@ class SparseMlp:
 
     def __call__(self, observations: StackedRows, mean_field: Tensor) -> Tensor:
         rows = observations.rows
-        mean = np.ascontiguousarray(mean_field.numpy()).reshape(rows.start.size, self.widths[1])
+        mean = np.ascontiguousarray(mean_field.numpy(force=True)).reshape(
+            rows.start.size, self.widths[1]
+        )
         entries = (rows.start.ravel(), rows.length.ravel(), rows.index, rows.value)
         arguments = (self.array, self.widths, self.members, observations.sizes, *entries, mean)
         if torch.is_grad_enabled() and self.weights.requires_grad:
-            return _Differentiable.apply(self.weights, arguments).unflatten(0, observations.shape)
+            outputs = _Differentiable.apply(self.weights, mean_field, arguments)
+            return outputs.unflatten(0, observations.shape)
         outputs, _ = _forward(*arguments, False)
         return torch.from_numpy(outputs.reshape(*observations.shape, self.widths[-1]))
 
 
 class _Differentiable(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, weights: Tensor, arguments: tuple) -> Tensor:
+    def forward(ctx: Any, weights: Tensor, mean_field: Tensor, arguments: tuple) -> Tensor:
         outputs, ctx.hidden = _forward(*arguments, True)
-        ctx.weights, ctx.arguments = weights, arguments
+        ctx.weights, ctx.arguments, ctx.mean_shape = weights, arguments, mean_field.shape
         return torch.from_numpy(outputs)
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, None]:
-        upstream = gradients[0].contiguous().numpy()
-        _backward(*ctx.arguments, ctx.hidden, upstream, ctx.weights.grad.numpy())
-        return None, None
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor | None, None]:
+        upstream, wanted = gradients[0].contiguous().numpy(), ctx.needs_input_grad[1]
+        of_mean = np.empty((len(upstream) * wanted, ctx.mean_shape[-1]), np.float32)
+        _backward(*ctx.arguments, ctx.hidden, upstream, ctx.weights.grad.numpy(), of_mean)
+        return None, torch.from_numpy(of_mean).view(ctx.mean_shape) if wanted else None, None
 
 
 _kernel: Any = kernel(nogil=True, fastmath={"contract"})
@@ -178,8 +182,10 @@ def _backward(
     hidden: np.ndarray,
     upstream: np.ndarray,
     gradients: np.ndarray,
+    of_mean: np.ndarray,
 ) -> None:
-    """From the last layer to the first: dW += x' g, db += sum g, and g = (g W') [x > 0]."""
+    """From the last layer to the first: dW += x' g, db += sum g, and g = (g W') [x > 0]. The
+    mean field's gradient goes to `of_mean`, unless that is empty."""
     last, end = len(widths) - 1, 0
     units, numbers = len(hidden) // len(start), widths[0] * widths[2]
     for layer in range(2, last + 1):
@@ -203,6 +209,9 @@ def _backward(
                 if layer > 2:
                     error = np.dot(error, _transposed(_matrix(own, offset, height, width)))
                     _keep_active(error, inputs)
+                elif of_mean.size:
+                    weight = _transposed(_matrix(own, offset, height, width))
+                    np.dot(error, weight, of_mean[first : first + rows])
             table = _matrix(gradient, np.int64(0), widths[0], widths[2])
             _scatter(start[first:], length[first:], index, value, error, table)
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from dmfg_rllib.algorithms.catalogue import Algo, canonical
 from dmfg_rllib.config.effects import require_effects
 from dmfg_rllib.config.layers import Layer, as_layer, flatten, merge
 from dmfg_rllib.config.memory import driver_bytes, require_memory
@@ -82,9 +83,11 @@ class Search:
     tune: TuneSettings
     for_trials: Layer  # what makes a trial report its metric
 
+    algos: list[Algo]  # those that it tries
+
     def settings(self, chosen: Layer) -> Settings:
         """The settings for a full run with these values."""
-        return resolve(self.given, as_layer(chosen))
+        return resolve(self.given, as_layer(chosen), other_algos=self.algos)
 
 
 def read_search(path: Path) -> Search:
@@ -92,7 +95,8 @@ def read_search(path: Path) -> Search:
     if "tune" not in given:
         raise InputError(f"{path} has no `tune:` section to say what to search.")
     section = given.pop("tune")
-    game = resolve(given).game
+    algos = _algos_tried(section)
+    game = resolve(given, other_algos=algos).game
     if isinstance(game, Recorded):  # for best.yaml too, which so trains as the best trial did
         given = merge(given, {"game": game.holding_out()})
     alone = {"metric": "reward"} if game.spec.contest in ("score", "none") else {}
@@ -104,9 +108,15 @@ def read_search(path: Path) -> Search:
         "evaluation": {"opponents": opponents * (tune.metric != "reward")},
     }
     trial = merge(defaults, given, dict.fromkeys(LIMITS), {"evaluation": {"every": 1}})
-    search = Search(given, tune, trial)
+    search = Search(given, tune, trial, algos)
     _check(search)
     return search
+
+
+def _algos_tried(section: Any) -> list[Algo]:
+    space = validate(TuneSettings, section, "tune").space
+    keys = [key for key in space if key.rpartition(".")[2] == "algo"]
+    return [canonical(algo) for key in keys for algo in space[key].values]
 
 
 def _check(search: Search) -> None:

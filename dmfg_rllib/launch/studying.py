@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 import ray
 
+from dmfg_rllib.config.run_spec import RunSpec
 from dmfg_rllib.errors import InputError, TrainingError
 from dmfg_rllib.launch.signals import catching_signals
 from dmfg_rllib.rllib import cluster
@@ -35,7 +36,7 @@ def _train(training: Training) -> None:
     settings, folder = training.settings, training.folder
     settings = settings.model_copy(update={"threads": settings.threads or 1})
     begun = Checkpoint.find(folder) is not None
-    if train(settings, folder, begun, lambda algorithm, result: None)["interrupted"]:
+    if train(RunSpec(settings), folder, begun, lambda algorithm, result: None)["interrupted"]:
         raise TrainingError("It was interrupted.")
 
 

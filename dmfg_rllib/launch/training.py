@@ -7,14 +7,14 @@ from contextlib import ExitStack, closing, suppress
 from threading import Event
 from typing import Any
 
-from dmfg_rllib.config.settings import Settings
+from dmfg_rllib.config.run_spec import RunSpec
 from dmfg_rllib.errors import TrainingError
 from dmfg_rllib.launch.signals import catching_signals
 from dmfg_rllib.notices import notify
 from dmfg_rllib.rllib.algorithm import MeanFieldAlgorithm
-from dmfg_rllib.rllib.algorithms import CONFIGS, ILConfig
 from dmfg_rllib.runs.board import Board, team_prefix
 from dmfg_rllib.runs.folder import RunWriter, require_free
+from dmfg_rllib.settings_model import as_name
 from dmfg_rllib.storage import Folder
 
 Watcher = Callable[[MeanFieldAlgorithm, dict[str, Any]], None]
@@ -23,7 +23,7 @@ Watcher = Callable[[MeanFieldAlgorithm, dict[str, Any]], None]
 _RETRY_SECONDS, _OUTAGE_SECONDS = 10.0, 900.0
 
 
-def train(settings: Settings, folder: Folder, resume: bool, watch: Watcher) -> dict[str, Any]:
+def train(run_spec: RunSpec, folder: Folder, resume: bool, watch: Watcher) -> dict[str, Any]:
     """Train until the run is finished or interrupted, and return its summary.
 
     `watch` is called before the first iteration, with no result, and after each one.
@@ -32,9 +32,7 @@ def train(settings: Settings, folder: Folder, resume: bool, watch: Watcher) -> d
         # A run that is resumed must not be read while another process writes it. A new one must
         # leave no folder behind if it cannot be built.
         writer = resources.enter_context(closing(RunWriter(folder))) if resume else None
-        # Ride-pool's baselines are IL, with that game's settings.
-        config = CONFIGS.get(settings.algo, ILConfig)().settings(settings.model_dump())
-        algorithm = config.algo_class(config, checkpoint=folder if resume else None)
+        algorithm = MeanFieldAlgorithm.of(run_spec, folder if resume else None)
         resources.callback(algorithm.stop)
         if writer is None:
             writer = resources.enter_context(closing(RunWriter(folder)))
@@ -139,7 +137,7 @@ class _Run:
         algorithm = self._algorithm
         return {
             "game": algorithm.settings.game.label,
-            "algo": algorithm.settings.algo,
+            "algo": as_name(algorithm.settings.algo),
             "agents": len(algorithm.run_spec.spec.agents),
             "policies": len(algorithm.run_spec.policies),
             "finished": algorithm.finished,

@@ -15,7 +15,7 @@ from dmfg_rllib.config.layers import Layer
 from dmfg_rllib.config.yaml_input import as_yaml
 from dmfg_rllib.errors import InputError, TrainingError
 from dmfg_rllib.launch.search import Dimension, Search, TuneSettings
-from dmfg_rllib.rllib.algorithms import DMFGQL
+from dmfg_rllib.rllib.algorithm import MeanFieldAlgorithm
 from dmfg_rllib.rllib.cluster import require_cpus
 from dmfg_rllib.runs.folder import RunWriter, require_free, require_lasting
 from dmfg_rllib.storage import Folder
@@ -99,8 +99,8 @@ def _new_tuner(search: Search, out: Folder, at_once: int) -> tune.Tuner:
         for key, each in settings.space.items()
     }
     return tune.Tuner(
-        DMFGQL,  # `algo` is a setting like any other
-        param_space={"dmfg": search.for_trials | space},
+        MeanFieldAlgorithm,
+        param_space={"dmfg": search.for_trials | space, "other_algos": search.algos},
         tune_config=tune.TuneConfig(
             metric=f"evaluation/{settings.metric}",
             mode="max",
@@ -140,7 +140,7 @@ def run_search(search: Search, out: Folder) -> tuple[float, Layer]:
         out.write(_SEARCH, record)
         trials = out / _TRIALS
         if any(name.startswith("experiment_state") for name in trials.names()):
-            tuner = tune.Tuner.restore(str(trials), DMFGQL, resume_errored=True)
+            tuner = tune.Tuner.restore(str(trials), MeanFieldAlgorithm, resume_errored=True)
         else:
             tuner = _new_tuner(search, out, int(cpus // per_trial))
         results = tuner.fit()

@@ -1,7 +1,7 @@
-"""The observed mean field: what each agent's neighbours just did, as counts.
+"""The observed mean field: what each agent's neighbours just did.
 
-Counts are exact and small, so they are what replay keeps. A row has one block for each kind of
-agent, starting with the observer's own kind, or a single block if the kinds are pooled.
+A row has one block for each kind of agent, starting with the observer's own kind, or a single
+block if the kinds are pooled.
 """
 
 from typing import Self
@@ -14,6 +14,7 @@ from dmfg_rllib.envs.spec import AgentName, GameSpec
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.kernels.compiling import kernel
 from dmfg_rllib.mean_field import nearby
+from dmfg_rllib.mean_field.shares import write_shares
 from dmfg_rllib.settings_model import Code, SettingsModel, load_code
 
 
@@ -66,6 +67,10 @@ class Neighbourhood:
                 "mean_field.radius and mean_field.nearest need positions, which this game does "
                 "not give. A PettingZoo game gives them as infos[agent]['position']."
             )
+        blocks = [self.layout.blocks(kind) for kind in spec.kind_of]
+        self._seats_by_blocks = [
+            (np.array(each), np.array([own == each for own in blocks])) for each in set(blocks)
+        ]
         self._nearest = settings.nearest or 0
         self._radius = 0.0 if self._nearest else float(settings.radius or spec.radius or 0)
         self._pairs = np.empty((1, 3), np.int32)
@@ -84,8 +89,16 @@ class Neighbourhood:
             self._function = load_code(settings.function)
             self._find = self._find_by_function
 
+    def observe(self, step: Step) -> np.ndarray:
+        """Float32 [games, agents, width] for those who acted or will; zero for everyone else."""
+        counts = self.count(step).reshape(-1, self.layout.width)
+        shares, present = np.zeros(counts.shape, np.float32), step.observers | step.acting
+        for blocks, seats in self._seats_by_blocks:
+            write_shares(counts, np.flatnonzero(present & seats), blocks, shares)
+        return shares.reshape(*step.acting.shape, -1)
+
     def count(self, step: Step) -> np.ndarray:
-        """Counts [games, agents, width] for those who acted or will; zero for everyone else."""
+        """How many neighbours show each signal."""
         observers, visible = step.observers, step.acted & step.living
         counts = np.zeros((*visible.shape, self.layout.width), np.uint16)
         if self._find is None:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from dmfg_rllib.agents.devices import on_host
+from dmfg_rllib.agents.devices import on_host, to_device
+from dmfg_rllib.agents.policy import Policy
 from dmfg_rllib.agents.stack import Stack
 from dmfg_rllib.kernels.stacked_rows import StackedRows
-from dmfg_rllib.mean_field.shares import mean_of
+from dmfg_rllib.policies.experience import Timestep
 from dmfg_rllib.ridepool.city import City
 from dmfg_rllib.ridepool.day import Day
 from dmfg_rllib.ridepool.events import DayLog
@@ -17,7 +18,7 @@ from dmfg_rllib.ridepool.myopic import myopic_scores, play_myopic
 from dmfg_rllib.ridepool.observations import (
     FEATURES,
     as_rows,
-    mean_field_counts,
+    mean_fields,
     option_states,
     places_in,
 )
@@ -29,17 +30,17 @@ class View(NamedTuple):
 
     options: Options
     states: np.ndarray  # [options, features]
-    counts: np.ndarray  # [vehicles, width]: the mean field
+    mean_fields: np.ndarray  # [vehicles, width]
 
 
 class Dispatcher:
     def __init__(self, city: City, stacks: Sequence[Stack], price: float = 0.0) -> None:
         self.city, self.stacks = city, stacks
         self._price, self._places = price, places_in(city)
-        self._learners = [stack for stack in stacks if stack.design.algo != "co"]
+        self._learners = [stack for stack in stacks if stack.spec.rule.learns]
 
     def view(self, day: Day) -> View:
-        return View(day.options(), option_states(day, self._places), mean_field_counts(day))
+        return View(day.options(), option_states(day, self._places), mean_fields(day))
 
     def scores(self, day: Day, view: View, rng: np.random.Generator, explore: bool) -> np.ndarray:
         """accepted + gamma V(x, mu), plus noise. There is no V after the day's last batch.
@@ -49,7 +50,7 @@ class Dispatcher:
         """
         scores = myopic_scores(view.options, self._price)
         for stack in self._learners:
-            settings = stack.design.learning
+            settings = stack.spec.learning
             rows, sizes = _options_of(stack.group.seats, view.options)
             worth = view.options.accepted[rows].astype(float)
             if day.batch + 1 < day.batches:
@@ -82,10 +83,12 @@ def _options_of(seats: np.ndarray, options: Options) -> tuple[np.ndarray, np.nda
 @torch.no_grad()
 def _values(stack: Stack, view: View, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """V in requests. It is the Q network's only output."""
-    policy, design = stack.select(stack.everyone, sizes), stack.design
-    states = StackedRows(as_rows(view.states.take(rows, axis=0), design.algo), FEATURES, sizes)
-    last_mean = mean_of(view.counts, design.blocks).numpy().take(view.options.vehicle[rows], axis=0)
-    mean_field = policy.mean_field(states, torch.from_numpy(last_mean).to(stack.device))
-    values = on_host(policy.networks["q_network"](states, policy.as_input(mean_field)))[..., 0]
-    units = stack.reward_units
+    networks, spec = stack.select(stack.everyone, sizes), stack.spec
+    states = StackedRows(as_rows(view.states.take(rows, axis=0), spec.rule), FEATURES, sizes)
+    last = view.mean_fields.take(view.options.vehicle[rows], axis=0)
+    step = Timestep(states, to_device(last, stack.device))
+    step = Policy(spec).believing(step, spec.estimator.estimate(networks, step))
+    values = on_host(networks.run("q_network", step))[..., 0]
+    if (units := stack.reward_units) is None:
+        return values / spec.learning.reward_scale
     return units.value_offset[:, 0].repeat(sizes) + units.value_unit[:, 0].repeat(sizes) * values

@@ -5,15 +5,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium import spaces
 from pydantic import Field, field_validator
 
 from dmfg_rllib.agents.population import Population
-from dmfg_rllib.agents.settings import LearningSettings
 from dmfg_rllib.agents.stack import Stack
+from dmfg_rllib.algorithms.catalogue import LearningSettings, rule_of
+from dmfg_rllib.algorithms.q_learning import QLearning
 from dmfg_rllib.envs.array_game import ArrayGame
 from dmfg_rllib.envs.settings import GameSettings
 from dmfg_rllib.envs.spaces import describe
@@ -31,6 +32,7 @@ from dmfg_rllib.ridepool.observations import FEATURES, mean_field_width
 from dmfg_rllib.ridepool.rollout import FleetRollout
 from dmfg_rllib.ridepool.scenario import load_city, spare_days, split_days
 from dmfg_rllib.ridepool.settings import RidePoolSettings
+from dmfg_rllib.settings_model import as_name
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -63,8 +65,6 @@ _SHARED_VALUES: dict[str, Any] = {
 
 
 class RidePoolGame(RidePoolSettings, GameSettings):
-    algorithms: ClassVar[tuple[str, ...]] = ("dmfg-ql", "il", "neuradp", "co")
-
     price: float = Field(0.0, ge=0)
     """`co` only: the requests that a vehicle would give up to save one minute of driving."""
 
@@ -153,6 +153,11 @@ class RidePoolGame(RidePoolSettings, GameSettings):
         raise InputError("Vehicles are matched centrally, so ride-pool has no actions to step.")
 
     def defaults(self, algo: str) -> dict[str, Any]:
+        if not issubclass(rule_of(algo), QLearning) or algo == "mfq":
+            raise InputError(
+                f"{as_name(algo)} is no algorithm for ride-pool. Choose from: dmfg-ql, il, "
+                "neuradp, co, or your own subclass of QLearning."
+            )
         if algo == "co":
             fleet = {"policy": "fleet", "frozen": True}
             learning = _AS_GIVEN | {"hidden": [1], "reward_scale": 1.0}
@@ -215,7 +220,7 @@ class RidePoolGame(RidePoolSettings, GameSettings):
         city = load_city(self)
         days = split_days(city, self)[1]
         facts = {"city": city.name, self._scored: [day.isoformat() for day in days]}
-        priced = any(stack.design.algo == "co" for stack in population.stacks)
+        priced = any(stack.spec.algo == "co" for stack in population.stacks)
         return {
             **facts,
             **({"price": self.price} if priced else {}),
@@ -226,5 +231,5 @@ class RidePoolGame(RidePoolSettings, GameSettings):
     def film(self, population: Population, seed: int) -> Iterator["Image"]:
         from dmfg_rllib.ridepool.film import frames
 
-        algos = dict.fromkeys(stack.design.algo for stack in population.stacks)
+        algos = dict.fromkeys(as_name(stack.spec.algo) for stack in population.stacks)
         yield from frames(next(self.play_test_days(population, seed)), " and ".join(algos))

@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from dmfg_rllib.algorithms.rule import UpdateRule
 from dmfg_rllib.kernels.compiling import kernel
 from dmfg_rllib.kernels.sparse import Rows
+from dmfg_rllib.mean_field.shares import shares_of
+from dmfg_rllib.ridepool.algorithms import NeurADP
 from dmfg_rllib.ridepool.city import DAY_SECONDS, City
 from dmfg_rllib.ridepool.day import Day
 from dmfg_rllib.ridepool.routes import Routes
@@ -24,12 +27,12 @@ def mean_field_width(settings: RidePoolSettings) -> int:
     return 2 * settings.nearby_districts + 1
 
 
-def mean_field_counts(day: Day) -> np.ndarray:
-    """[vehicles, width]: the requests and free seats in nearby districts, then the yardstick."""
+def mean_fields(day: Day) -> np.ndarray:
+    """[vehicles, width]: shares of the nearby requests and free seats, and of the yardstick."""
     field = day.mean_field().reshape(day.settings.vehicles, -1)
-    counts = np.full((len(field), mean_field_width(day.settings)), _YARDSTICK, np.uint16)
-    counts[:, :-1] = field.clip(max=np.iinfo(np.uint16).max)
-    return counts
+    counts = np.full((len(field), mean_field_width(day.settings)), _YARDSTICK)
+    counts[:, :-1] = field
+    return shares_of(counts, counts.shape[1:])
 
 
 def places_in(city: City) -> np.ndarray:
@@ -55,12 +58,12 @@ def option_states(day: Day, places: np.ndarray) -> np.ndarray:
     return states
 
 
-def as_rows(states: np.ndarray, algo: str) -> Rows:
+def as_rows(states: np.ndarray, rule: UpdateRule) -> Rows:
     """The part of states [..., FEATURES] that an algorithm sees, as stacked networks take it.
 
     A vehicle alone makes one sample a batch, and learns sooner without the route's course.
     """
-    seen = states if algo == "neuradp" else states[..., :-_COURSE]
+    seen = states if isinstance(rule, NeurADP) else states[..., :-_COURSE]
     *shape, width = seen.shape
     index = np.tile(np.arange(width, dtype=np.uint16), seen.size // width)
     return Rows.in_order(np.full(shape, width), index, seen.ravel())

@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dmfg_rllib.agents.forecast import Forecasts
+from dmfg_rllib.agents.fragment import Columns, Fragment, cut, rows_by_agent
 from dmfg_rllib.agents.policy_spec import Arrays
-from dmfg_rllib.agents.replay_buffer import NO_ACTION, Fragment
 from dmfg_rllib.agents.rollout import Round
+from dmfg_rllib.algorithms.rule import UpdateRule
 from dmfg_rllib.envs.array_game import SEED_LIMIT, Step
 from dmfg_rllib.ridepool.day import Day
 from dmfg_rllib.ridepool.dispatcher import Dispatcher, View
@@ -25,15 +26,15 @@ class Outcome(NamedTuple):
     """What one batch left each vehicle with."""
 
     states: np.ndarray
-    counts: np.ndarray
+    mean_fields: np.ndarray
     accepted: np.ndarray
     terminal: bool
 
-    def as_step(self, algo: str) -> Step:
+    def as_step(self, rule: UpdateRule) -> Step:
         """As one game of agents who all act, which is how forecasts are scored."""
         everyone = np.ones((1, len(self.states)), bool)
         return Step(
-            observations=as_rows(self.states[None], algo),
+            observations=as_rows(self.states[None], rule),
             forbidden=None,
             acting=everyone,
             acted=everyone,
@@ -60,7 +61,7 @@ class Shift:
         accepted = view.options.accepted[chosen]
         self.choices.append(chosen.astype(np.int32))
         self.accepted += accepted
-        self.latest = Outcome(view.states[chosen], view.counts, accepted, self.day.done)
+        self.latest = Outcome(view.states[chosen], view.mean_fields, accepted, self.day.done)
         return self.latest
 
 
@@ -70,7 +71,7 @@ class FleetRollout:
         self._dispatcher, self._day_of, self._count = dispatcher, day_of, count
         self._shifts: list[Shift] = []
         self._vehicles = sum(stack.group.seats.size for stack in dispatcher.stacks)
-        self._width = sum(dispatcher.stacks[0].design.blocks)
+        self._width = sum(dispatcher.stacks[0].spec.blocks)
         self._forecasts = Forecasts(self._vehicles, self._width)
 
     @property
@@ -93,8 +94,8 @@ class FleetRollout:
             at = rng.integers(len(course) - 1)
             now, following = course[at : at + 2]
             for stack in self._dispatcher.stacks:
-                step = now.as_step(stack.design.algo)
-                self._forecasts.score(stack, step, now.counts, following.counts, sums)
+                step = now.as_step(stack.spec.rule)
+                self._forecasts.score(stack, step, now.mean_fields, following.mean_fields, sums)
         ended = [shift for shift in self._shifts if shift.day.done]
         for shift in ended:
             sums["reward"] += shift.accepted
@@ -114,36 +115,30 @@ class FleetRollout:
 
     def _cut(self, courses: list[list[Outcome]]) -> dict[int, Fragment]:
         outcomes = [outcome for course in courses for outcome in course]
-        # Each is [time, vehicles, ...]. A runner that was given no day has no time steps.
-        shape = (len(outcomes), self._vehicles)
-        states = np.array([each.states for each in outcomes], np.float32).reshape(*shape, FEATURES)
-        counts = np.array([each.counts for each in outcomes], np.uint16).reshape(
-            *shape, self._width
-        )
-        rewards = np.array([each.accepted for each in outcomes], np.float32).reshape(shape)
-        terminal = np.array([each.terminal for each in outcomes], bool)
-        actions = np.zeros(len(outcomes), np.int32)
-        actions[np.cumsum([len(course) for course in courses], dtype=int) - 1] = NO_ACTION
+        # Each is [time, 1 game, vehicles, ...]. A runner that was given no day has no time steps.
+        shape = (len(outcomes), 1, self._vehicles)
 
-        fragments = {}
-        for at, stack in enumerate(self._dispatcher.stacks):
-            if stack.group.frozen:
-                continue
-            seats = stack.group.seats
-            vehicle = np.repeat(seats.ravel(), len(outcomes))
-            time = np.tile(np.arange(len(outcomes)), seats.size)
-            columns = {
-                "reward": rewards[time, vehicle],
-                "terminal": terminal[time],
-                "action": actions[time],
-                "probability": np.ones(len(time), np.float32),
-            }
-            if stack.design.source != "none":
-                columns["counts"] = counts[time, vehicle]
-            sizes = np.full(len(seats), len(time) // len(seats))
-            seen = as_rows(states[time, vehicle], stack.design.algo)
-            fragments[at] = Fragment(sizes, seen, columns)
-        return fragments
+        def stacked(name: str, *width: int) -> np.ndarray:
+            values = [getattr(outcome, name) for outcome in outcomes]
+            return np.array(values, np.float32).reshape(*shape, *width)
+
+        acts, terminal = np.ones(shape, bool), np.zeros(shape, bool)
+        acts[np.cumsum([len(course) for course in courses], dtype=int) - 1] = False
+        terminal[[at for at, outcome in enumerate(outcomes) if outcome.terminal]] = True
+        columns = Columns(
+            acts=acts,
+            action=np.zeros(shape, np.int32),
+            probability=np.ones(shape, np.float32),
+            reward=stacked("accepted"),
+            terminal=terminal,
+            mean_field=stacked("mean_fields", self._width),
+        )
+        states, rows = stacked("states", FEATURES), rows_by_agent(acts)
+        return {
+            at: cut(stack.group, as_rows(states, stack.spec.rule), columns.present(), *rows)
+            for at, stack in enumerate(self._dispatcher.stacks)
+            if not stack.group.frozen
+        }
 
     def get_state(self) -> Arrays:
         choices = [chosen for shift in self._shifts for chosen in shift.choices]

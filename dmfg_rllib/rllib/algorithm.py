@@ -1,4 +1,4 @@
-"""The RLlib Algorithm that all five algorithms share."""
+"""The one RLlib Algorithm, which trains any update rule, and the configs that build it."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -10,15 +10,16 @@ from ray.tune import PlacementGroupFactory
 
 from dmfg_rllib.agents.policy_spec import Arrays
 from dmfg_rllib.agents.population import Population
+from dmfg_rllib.algorithms.catalogue import Algo
 from dmfg_rllib.config.layers import merge
 from dmfg_rllib.config.memory import require_machine
 from dmfg_rllib.config.run_spec import RunSpec
 from dmfg_rllib.evaluation.players import Contender, find_contender
 from dmfg_rllib.rllib import cluster, internals
-from dmfg_rllib.rllib.config import MeanFieldConfig
+from dmfg_rllib.rllib.config import SettingsConfig
 from dmfg_rllib.rllib.evaluation import evaluation_game, evaluation_results
-from dmfg_rllib.rllib.modules import PolicyModule
 from dmfg_rllib.rllib.persistence import Persistent
+from dmfg_rllib.rllib.policy_module import PolicyModule
 from dmfg_rllib.rllib.results import IterationMetrics
 from dmfg_rllib.rllib.runners import Runners
 from dmfg_rllib.rllib.shards import LocalLearners, Shards
@@ -30,10 +31,16 @@ from dmfg_rllib.storage import Folder
 
 class MeanFieldAlgorithm(Persistent):
     def __init__(
-        self, config: Any = None, *, checkpoint: Folder | None = None, **kwargs: Any
+        self,
+        config: Any = None,
+        *,
+        run_spec: RunSpec | None = None,
+        checkpoint: Folder | None = None,
+        **kwargs: Any,
     ) -> None:
-        """With a `checkpoint` it continues from there, and needs no `weights_from` run."""
-        self._restoring = checkpoint is not None
+        """A `run_spec` takes the place of the config's settings. With a `checkpoint` it continues
+        from there, and needs no `weights_from` run."""
+        self._given, self._restoring = run_spec, checkpoint is not None
         with cluster.loopback_only():
             super().__init__(config=config, **kwargs)
         if checkpoint is not None:
@@ -43,13 +50,15 @@ class MeanFieldAlgorithm(Persistent):
                 self.cleanup()
                 raise
 
-    def setup(self, config: MeanFieldConfig) -> None:
-        self.run_spec = run_spec = RunSpec(config.to_settings())
+    @classmethod
+    def get_default_config(cls) -> "MeanFieldConfig":
+        return MeanFieldConfig()
+
+    def setup(self, config: "MeanFieldConfig") -> None:
+        # A trial's idle setting may serve another trial.
+        self.run_spec = run_spec = self._given or config.resolve(not internals.is_trial(self))
         self.settings = settings = run_spec.settings
         require_machine(run_spec)
-        # A trial's idle setting may serve another trial.
-        if not (self._restoring or internals.is_trial(self)):
-            config.require_effects(settings)
         self.config = config.describing(run_spec)
         self.callbacks = [cls() for cls in force_list(config.callbacks_class)]
         self.progress = Progress()
@@ -173,7 +182,7 @@ class MeanFieldAlgorithm(Persistent):
     @classmethod
     def default_resource_request(cls, config: Any) -> PlacementGroupFactory:
         config = cls.get_default_config().update_from_dict(dict(config.items()))
-        settings, main = config.to_settings(), config.num_cpus_for_main_process
+        settings, main = config.resolve().settings, config.num_cpus_for_main_process
         actors = settings.runners + settings.shards
         wait, device = settings.cluster_wait_seconds, settings.device
         cluster.require_cpus(main + actors, "one trial", wait, together=main, device=device)
@@ -195,3 +204,32 @@ class MeanFieldAlgorithm(Persistent):
             # Tune would move into the trial's folder, and so break relative paths in settings.
             with contextlib.chdir(Path.cwd()):
                 super()._setup_logdir()
+
+
+class MeanFieldConfig(SettingsConfig):
+    """For any algorithm: a name, an `UpdateRule` class or its `module:Class`."""
+
+    default_algo = "dmfg-ql"
+
+    def __init__(self, algo: Algo | None = None) -> None:
+        super().__init__(algo or self.default_algo, MeanFieldAlgorithm)
+
+
+class DMFGQLConfig(MeanFieldConfig):
+    default_algo = "dmfg-ql"
+
+
+class DMFGACConfig(MeanFieldConfig):
+    default_algo = "dmfg-ac"
+
+
+class MFQConfig(MeanFieldConfig):
+    default_algo = "mfq"
+
+
+class MFACConfig(MeanFieldConfig):
+    default_algo = "mfac"
+
+
+class ILConfig(MeanFieldConfig):
+    default_algo = "il"

@@ -1,18 +1,19 @@
-"""The AlgorithmConfig that all five algorithms share. It comes down to one `Settings`."""
+"""RLlib's options and ours in one AlgorithmConfig, which resolves to the settings of a run."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.callbacks.callbacks import RLlibCallback
 from ray.rllib.utils import force_list
 
 from dmfg_rllib.agents.assignment import policy_by_agent
-from dmfg_rllib.agents.settings import LearningSettings
+from dmfg_rllib.algorithms.catalogue import Algo, LearningSettings, canonical, declared_by
 from dmfg_rllib.config.effects import require_effects
 from dmfg_rllib.config.layers import Layer, as_layer, flatten, merge
 from dmfg_rllib.config.run_spec import RunSpec
-from dmfg_rllib.config.settings import Settings, resolve
+from dmfg_rllib.config.settings import resolve
 from dmfg_rllib.errors import InputError, unknown
+from dmfg_rllib.importing import name_of
 from dmfg_rllib.rllib import internals, multi_agent
 from dmfg_rllib.rllib.env_runner import ArrayEnvRunner
 from dmfg_rllib.rllib.learner import StackLearner
@@ -54,6 +55,7 @@ _SUPPORTED = {
     *_SETTINGS,
     *(f"callbacks_{name}" for name in _CALLBACKS),
     *("dmfg", "earlier_dmfg", "env", "env_config", "callbacks_class"),
+    *("algo", "other_algos", "env_runner_cls", "_learner_class"),
     "algorithm_config_overrides_per_module",
     *("policies", "policy_mapping_fn", "policies_to_train", "metrics_num_episodes_for_smoothing"),
     *("min_time_s_per_iteration", "min_sample_timesteps_per_iteration", "log_sys_usage"),
@@ -63,15 +65,14 @@ _SUPPORTED = {
 }
 
 
-class MeanFieldConfig(AlgorithmConfig):
+class SettingsConfig(AlgorithmConfig):
     """`training()` takes the `learning.` settings, `environment(game, env_config=...)` the `game.`
     settings, and `settings()` any setting. An RLlib option that has no effect here raises."""
 
-    algo: ClassVar[str]
-    default_algo_class: ClassVar[type]
-
-    def __init__(self, algo_class: type | None = None) -> None:
-        super().__init__(algo_class=algo_class or self.default_algo_class)
+    def __init__(self, algo: Algo, algo_class: type) -> None:
+        super().__init__(algo_class=algo_class)
+        self.algo = algo
+        self.other_algos: list[Algo] = []  # those of a search's other trials
         for attribute in _SETTINGS.keys() - _NOT_AUTO:
             setattr(self, attribute, AUTO)
         self.dmfg: Layer = {}
@@ -91,9 +92,12 @@ class MeanFieldConfig(AlgorithmConfig):
     def training(self, **options: Any) -> Self:
         for name in options.keys() & LearningSettings.model_fields.keys():
             setattr(self, name, options.pop(name))
-        for name in options:
+        for name in list(options):
             if not hasattr(self, name) and not hasattr(self, f"_{name}"):
-                raise unknown("training option", name, LearningSettings.model_fields)
+                own = declared_by(canonical(self.dmfg.get("algo", self.algo)))
+                if name not in own:
+                    raise unknown("training option", name, LearningSettings.model_fields | own)
+                self.settings(learning={name: options.pop(name)})
         return super().training(**options)
 
     def evaluation(self, *, opponents: list[Any] | None = None, **options: Any) -> Self:
@@ -103,25 +107,25 @@ class MeanFieldConfig(AlgorithmConfig):
         return super().evaluation(**options)
 
     def validate(self) -> None:
-        self.to_settings()
+        """Only RLlib's options. The settings are checked when they are resolved."""
+        self._layers()
 
-    def to_settings(self) -> Settings:
-        """Everything resolved."""
+    def resolve(self, require_use: bool = False) -> RunSpec:
+        """With `require_use`, a setting that would have no effect is refused."""
         layers = self._layers()
-        settings = resolve(*layers)
-        if not (entries := multi_agent.as_settings(self, settings))["agents"]:
-            return settings
-        return resolve(*layers, entries)
-
-    def require_effects(self, settings: Settings) -> None:
-        """As in RLlib, a policy outside `policies_to_train` may get its weights later."""
-        entries = multi_agent.as_settings(self, settings)["agents"].items()
-        overrides = {agent: {"learning": entry.get("learning")} for agent, entry in entries}
-        require_effects([*self._layers(), {"agents": overrides}], [settings])
+        settings = resolve(*layers, other_algos=self.other_algos)
+        if entries := multi_agent.as_entries(self, settings):
+            settings = resolve(*layers, {"agents": entries}, other_algos=self.other_algos)
+        run_spec = RunSpec(settings)
+        if require_use:
+            # As in RLlib, a policy outside `policies_to_train` may get its weights later.
+            overrides = {who: {"learning": entry.get("learning")} for who, entry in entries.items()}
+            require_effects([*layers, {"agents": overrides}], [settings])
+        return run_spec
 
     def _layers(self) -> list[Layer]:
         """An attribute that has been set wins over `settings()`."""
-        blank = dict(vars(type(self)()))
+        blank = dict(vars(type(self)()))  # type: ignore[call-arg]
         changed = {
             name: value
             for name, value in vars(self).items()
@@ -148,6 +152,14 @@ class MeanFieldConfig(AlgorithmConfig):
                 f"RLlib's option '{name.strip('_')}' is not supported: games run as arrays here, "
                 "without episodes or connectors. docs/rllib.md lists the options that are."
             )
+        for given, base in (
+            (self.env_runner_cls, ArrayEnvRunner),
+            (self.learner_class, StackLearner),
+        ):
+            if not issubclass(given, base):
+                raise InputError(
+                    f"{given.__name__} must extend {name_of(base)}, which runs stacks."
+                )
         for cls in force_list(self.callbacks_class):
             for hook in (name for name in vars(RLlibCallback) if name.startswith("on_")):
                 if hook not in _CALLBACKS and getattr(cls, hook) is not getattr(

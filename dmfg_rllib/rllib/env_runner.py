@@ -20,9 +20,11 @@ from dmfg_rllib.rllib.modules import PopulationModule
 class ArrayEnvRunner(EnvRunner):
     """It acts on a copy of the weights, so the learners can work while it plays."""
 
-    def __init__(self, *, config: Any, run_spec: RunSpec, worker_index: int) -> None:
+    def __init__(
+        self, *, config: Any, run_spec: RunSpec | None = None, worker_index: int = 0
+    ) -> None:
         super().__init__(config=config.unseeded(), worker_index=worker_index)
-        self._run_spec = run_spec
+        self._run_spec = run_spec = run_spec or config.resolve()
         self._steps_in_vain = 0  # since a learner last got one
         device = "cpu" if worker_index else run_spec.settings.device
         groups = dict(enumerate(run_spec.groups))
@@ -87,7 +89,7 @@ class ArrayEnvRunner(EnvRunner):
 
     def get_spaces(self) -> dict[str, tuple]:
         return {
-            policy: (group.design.kind.observation_space, group.design.kind.action_space)
+            policy: (group.spec.kind.observation_space, group.spec.kind.action_space)
             for group in self._run_spec.groups
             for policy in group.policies
         }

@@ -1,14 +1,17 @@
 """An RLlib Learner for some of the stacks: all of them in the driver, or one shard's."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import wait
+from functools import partial
 from typing import Any
 
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
+from torch import Tensor
 
+from dmfg_rllib.agents.fragment import Fragment
+from dmfg_rllib.agents.policy import total_loss
 from dmfg_rllib.agents.policy_spec import Arrays
-from dmfg_rllib.agents.replay_buffer import Fragment
-from dmfg_rllib.agents.trainer import Trainer
+from dmfg_rllib.agents.trainer import Loss, Trainer
 from dmfg_rllib.config.memory import learner_bytes, require_memory
 from dmfg_rllib.config.run_spec import RunSpec
 from dmfg_rllib.rllib.components import Names, chosen
@@ -21,10 +24,12 @@ from dmfg_rllib.storage import Folder
 class StackLearner(TorchLearner):
     """It owns its policies' weights, optimiser state and replay. No gradient leaves it."""
 
-    def __init__(self, *, config: Any, run_spec: RunSpec, stacks: list[int]) -> None:
+    def __init__(
+        self, *, config: Any, run_spec: RunSpec | None = None, stacks: Iterable[int] = ()
+    ) -> None:
         super().__init__(config=config.unseeded())
-        self._run_spec = run_spec
-        self._groups = {at: run_spec.groups[at] for at in stacks}
+        self._run_spec = run_spec = run_spec or config.resolve()
+        self._groups = {at: run_spec.groups[at] for at in stacks or range(len(run_spec.groups))}
         self.pool = make_pool(run_spec.settings.threads)
 
     def build(self) -> None:
@@ -35,11 +40,14 @@ class StackLearner(TorchLearner):
         for stack in self.module.stacks.values():
             stack.initialise(seed)
         self.trainers = {
-            at: Trainer(stack, seed, run_spec.rows_per_round)
+            at: Trainer(stack, seed, run_spec.rows_per_round, self._loss_of(stack.group.policies))
             for at, stack in self.module.stacks.items()
             if not stack.group.frozen
         }
         self._is_built = True
+
+    def _loss_of(self, policies: tuple[str, ...]) -> Loss:
+        return partial(self.compute_loss_for_module, module_id=policies[0], config=self.config)
 
     def store(self, fragments: dict[int, Fragment]) -> None:
         for at, trainer in self.trainers.items():
@@ -49,8 +57,11 @@ class StackLearner(TorchLearner):
         """Train each policy on as many samples as it has earned. Returns sums by stack."""
         return take_turns(self.pool, {at: each.learning() for at, each in self.trainers.items()})
 
-    def compute_loss_for_module(self, **kwargs: Any) -> None:
-        raise NotImplementedError("Losses are computed for whole stacks; see learning.losses.")
+    def compute_loss_for_module(
+        self, *, module_id: str, config: Any, batch: dict[str, Any], fwd_out: dict[str, Any]
+    ) -> Tensor:
+        """It is called once for a whole stack, under the ID of its first policy."""
+        return total_loss(fwd_out)
 
     def get_state(
         self, components: Names = None, *, not_components: Names = None

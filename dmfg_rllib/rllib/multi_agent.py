@@ -26,8 +26,8 @@ def _policy_of(config: AlgorithmConfig, agent: Any) -> str:
     return answers.pop()
 
 
-def as_settings(config: AlgorithmConfig, settings: Settings) -> Layer:
-    """An entry for each agent whose policy these options change."""
+def as_entries(config: AlgorithmConfig, settings: Settings) -> Layer:
+    """An entry under `agents.` for each agent whose policy these options change."""
     spec = settings.game.spec
     planned = assign_policies(spec, settings.algo, settings.learning, settings.agents)
     before = policy_by_agent(planned)
@@ -64,7 +64,7 @@ def as_settings(config: AlgorithmConfig, settings: Settings) -> Layer:
         entry |= {"frozen": True} if policy not in trained else {}
         if entry:
             entries[agent] = entry
-    return {"agents": entries}
+    return entries
 
 
 def _given(spec: Any) -> list[bool]:

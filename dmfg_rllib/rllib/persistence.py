@@ -29,6 +29,12 @@ Location = str | os.PathLike[str] | Folder
 
 _COMPONENTS = (*HOLDINGS, "progress")
 _OF_LEARNERS = ("weights", "training")
+# RLlib's own `from_checkpoint` needs a pickle. It reads this first, and shows it in its error.
+_FOR_STOCK_RLLIB = (
+    "rllib_checkpoint.json",
+    b'{"checkpoint_version": "call dmfg_rllib.MeanFieldAlgorithm.from_checkpoint(path), '
+    b'or for one module dmfg_rllib.PolicyModule.from_run(path, agent)"}\n',
+)
 
 
 class Persistent(Algorithm):
@@ -107,6 +113,7 @@ class Persistent(Algorithm):
         parts.append(write_part(folder, "rollout", 0, self._games_state()))
         if self._clock:
             self.tick()
+        folder.write(*_FOR_STOCK_RLLIB)
         spec = self.run_spec.spec
         commit(
             folder, Manifest(progress=self.progress, settings=self.settings, spec=spec, parts=parts)
@@ -167,6 +174,12 @@ class Persistent(Algorithm):
         return super().restore(checkpoint_path)
 
     @classmethod
+    def of(cls, run_spec: RunSpec, checkpoint: Folder | None = None) -> Self:
+        """From settings that are resolved already."""
+        config = cls.get_default_config().settings(run_spec.settings.model_dump())
+        return cls(config, run_spec=run_spec, checkpoint=checkpoint)
+
+    @classmethod
     def from_checkpoint(
         cls, path: Any, filesystem: FileSystem | None = None, *, trust: bool = False, **changes: Any
     ) -> Self:
@@ -175,7 +188,7 @@ class Persistent(Algorithm):
         settings = continued_settings(
             Checkpoint.open(folder), [dict.fromkeys(LIMITS) | changes], trust, "pass trust=True"
         )
-        return cls(cls.get_default_config().settings(settings.model_dump()), checkpoint=folder)
+        return cls.of(RunSpec(settings), folder)
 
 
 def _is_location(saved: Any) -> bool:

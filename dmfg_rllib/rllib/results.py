@@ -41,6 +41,7 @@ class IterationMetrics:
         self._spec, self._window = spec, window
         self._games: deque[Round] = deque()
         self._latest: Arrays = {}
+        self._losses: set[str] = set()
         self._sums: Arrays = defaultdict(lambda: np.zeros(len(spec.agents)))
 
     def add_round(self, played: Round) -> None:
@@ -56,8 +57,9 @@ class IterationMetrics:
 
     def add_updates(self, stack: Stack, sums: Arrays) -> None:
         seats = stack.group.seats
-        for name in stack.networks:
-            self._sums[f"{name}_loss"][seats] += sums[name][:, None]
+        for name in sums.keys() - {"updates", "samples"}:
+            self._losses.add(name)
+            self._sums[name][seats] += sums[name][:, None]
             self._sums[f"{name}_updates"][seats] += sums["updates"][:, None]
 
     def _keep_ratio(self, name: str, total: str, count: str) -> None:
@@ -70,14 +72,14 @@ class IterationMetrics:
     ) -> dict[str, Any]:
         """The results, and the start of a new iteration."""
         self._keep_ratio("entropy", "surprisal", "steps")
+        for name in sorted(self._losses):
+            self._keep_ratio(name, name, f"{name}_updates")
         for stack in stacks.values():
-            if stack.design.rule == "q-learning":
+            if stack.spec.rule.temperature(np.zeros(1)) is not None:
                 self._sums["temperature"][stack.group.seats] = stack.temperature[:, 0]
-                self._sums["q_learners"][stack.group.seats] = 1
-                self._keep_ratio("temperature", "temperature", "q_learners")
-            for name in stack.networks:
-                self._keep_ratio(f"{name}_loss", f"{name}_loss", f"{name}_updates")
-            if stack.design.source == "predicted":
+                self._sums["with_temperature"][stack.group.seats] = 1
+                self._keep_ratio("temperature", "temperature", "with_temperature")
+            if stack.spec.estimator.predicts:
                 for guess in GUESSES:
                     self._keep_ratio(guess, guess, "forecasts")
 

@@ -15,7 +15,6 @@ from dmfg_rllib.config.run_spec import RunSpec
 from dmfg_rllib.errors import InputError, TrainingError
 from dmfg_rllib.rllib import internals
 from dmfg_rllib.rllib.cluster import actor_class, real_error
-from dmfg_rllib.rllib.env_runner import ArrayEnvRunner
 from dmfg_rllib.rllib.modules import PopulationModule
 
 logger = logging.getLogger(__name__)
@@ -30,7 +29,7 @@ class Runners(EnvRunnerGroup):
     def __init__(self, config: Any, run_spec: RunSpec, source: PopulationModule) -> None:
         """`source` holds the current weights."""
         self._config, self._run_spec, self._source = config, run_spec, source
-        local = ArrayEnvRunner(config=config, run_spec=run_spec, worker_index=0)
+        local = config.env_runner_cls(config=config, run_spec=run_spec, worker_index=0)
         self._manager = internals.set_up_runner_group(self, config, local)
         self._manager.add_actors([self._spawn(n + 1) for n in range(run_spec.settings.runners)])
         self._requests: dict[int, ray.ObjectRef] = {}
@@ -41,7 +40,7 @@ class Runners(EnvRunnerGroup):
         self.nodes: list[str] = []
 
     def _spawn(self, index: int) -> Any:
-        runner = actor_class(ArrayEnvRunner)
+        runner = actor_class(self._config.env_runner_cls)
         return runner.remote(config=self._config, run_spec=self._run_spec, worker_index=index)
 
     def wait_until_ready(self) -> None:

@@ -11,8 +11,8 @@ from typing import Any
 
 import ray
 
+from dmfg_rllib.agents.fragment import Fragment
 from dmfg_rllib.agents.policy_spec import Arrays
-from dmfg_rllib.agents.replay_buffer import Fragment
 from dmfg_rllib.config.run_spec import RunSpec
 from dmfg_rllib.errors import TrainingError
 from dmfg_rllib.rllib.cluster import actor_class, real_error
@@ -53,8 +53,7 @@ class Learners(ABC):
 
 class LocalLearners(Learners):
     def __init__(self, config: Any, run_spec: RunSpec) -> None:
-        stacks = list(range(len(run_spec.groups)))
-        self._learner = StackLearner(config=config, run_spec=run_spec, stacks=stacks)
+        self._learner = config.learner_class(config=config, run_spec=run_spec)
         self._learner.build()
         self.module, self.pool = self._learner.module, self._learner.pool
 
@@ -74,7 +73,7 @@ class Shards(Learners):
         for at in sorted(range(len(sizes)), key=lambda at: -sizes[at]):
             min(self._stacks, key=lambda stacks: sum(sizes[each] for each in stacks)).append(at)
         self.actors = [
-            actor_class(StackLearner).remote(
+            actor_class(config.learner_class).remote(
                 config=config, run_spec=run_spec, stacks=sorted(stacks)
             )
             for stacks in self._stacks

@@ -8,6 +8,7 @@ from dmfg_rllib.agents.reward_units import RewardUnits
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.kernels.observation_units import ObservationUnits
 from dmfg_rllib.runs.checkpoint import Checkpoint
+from dmfg_rllib.settings_model import as_name
 
 
 def borrowed_weights(policies: dict[str, PolicySettings]) -> dict[str, Arrays]:
@@ -41,7 +42,7 @@ def _lender(source: Checkpoint, policy: str, plan: PolicySettings) -> str:
             "Give them policies of their own, or use set_weights."
         )
     theirs = source.policies[lender]
-    if theirs.algo != plan.algo:
+    if as_name(theirs.algo) != as_name(plan.algo):
         raise InputError(f"'{lender}' in {run} is {theirs.algo}; give '{policy}' that algo too.")
     if (gain := theirs.learning.mean_field_gain) != plan.learning.mean_field_gain:
         raise InputError(

@@ -7,13 +7,17 @@ in a checkpoint is executed. docs/runs.md describes the format.
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 
 from dmfg_rllib.agents.assignment import PolicySettings, assign_policies, policy_by_agent
 from dmfg_rllib.agents.policy_spec import Arrays
+from dmfg_rllib.algorithms.catalogue import learns
 from dmfg_rllib.config.settings import LIMITS
+from dmfg_rllib.envs.spec import GameSpec
 from dmfg_rllib.errors import InputError
+from dmfg_rllib.mean_field.neighbourhood import Layout
 from dmfg_rllib.notices import notify
+from dmfg_rllib.runs.format_1 import upgrade_training_state
 from dmfg_rllib.runs.manifest import MANIFEST, Manifest, decode, encode
 from dmfg_rllib.runs.parts import (
     PART_FILE,
@@ -99,7 +103,7 @@ class Checkpoint:
         limited = any(getattr(settings, limit) for limit in LIMITS)
         unfinished = limited and not progress.completes(settings)
         if not progress.samples_trained and any(
-            plan.algo != "co" and not plan.weights_from for plan in self.policies.values()
+            learns(plan.algo) and not plan.weights_from for plan in self.policies.values()
         ):
             when = "has not finished, and its checkpoint was" if unfinished else "was"
             return f"The run {self._run} is untrained: it {when} saved before any update."
@@ -116,6 +120,10 @@ class Checkpoint:
         settings = self.settings
         return assign_policies(self.spec, settings.algo, settings.learning, settings.agents)
 
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.spec, self.settings.mean_field.pooled)
+
     def policy_of(self, agent: object) -> str:
         name = self.spec.agents[self.spec.seat(agent)]
         return self._policy_by_agent[name]
@@ -126,7 +134,10 @@ class Checkpoint:
 
     def states(self, holds: str) -> Mapping[str, Arrays]:
         """Of this very checkpoint, read as they are needed. Use them inside `read`."""
-        states = SavedStates(self.folder, [p for p in self.manifest.parts if p.holds == holds])
+        parts = [part for part in self.manifest.parts if part.holds == holds]
+        states = SavedStates(self.folder, parts)
+        if holds == "training" and self.manifest.format == 1:
+            states.upgrade = partial(_upgrade, self.spec, self.layout, self.policies)
         if holds == "weights" and (missing := self.policies.keys() - states.keys()):
             raise damaged(self.folder, f"it has no weights for '{min(missing)}'")
         return states
@@ -137,6 +148,13 @@ class Checkpoint:
                 f"The run at {self.folder} names the code {', '.join(sorted(names))}, and "
                 f"importing code runs it. If you trust the run, {how}."
             )
+
+
+def _upgrade(
+    spec: GameSpec, layout: Layout, policies: dict[str, PolicySettings], policy: str, state: Arrays
+) -> Arrays:
+    kind = spec.kind_of[spec.seat(policies[policy].agents[0])]
+    return upgrade_training_state(state, layout.blocks(kind))
 
 
 def _manifest_text(folder: Folder) -> bytes | None:

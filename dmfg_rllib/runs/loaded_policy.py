@@ -5,20 +5,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from dmfg_rllib.agents.sampling import sample, sharpen
 from dmfg_rllib.agents.stack import Stack
 from dmfg_rllib.envs.spaces import MASK_KEY, encode, has_mask
 from dmfg_rllib.envs.spec import GameSpec
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.kernels.softmax import softmax
 from dmfg_rllib.kernels.sparse import Rows
 from dmfg_rllib.kernels.stacked_rows import StackedRows
 from dmfg_rllib.mean_field.neighbourhood import Layout
-from dmfg_rllib.mean_field.shares import mean_of
+from dmfg_rllib.mean_field.shares import shares_of
+from dmfg_rllib.policies.experience import Timestep
 
-_FIRST_ROW, _ONE_ROW = np.zeros(1, np.int64), np.ones(1, np.int64)
+_ONE_ROW = np.ones(1, np.int64)
 _WHOLE = (int, np.integer)
 
 
@@ -27,12 +25,12 @@ class LoadedPolicy:
         self, stack: Stack, spec: GameSpec, layout: Layout, rng: np.random.Generator
     ) -> None:
         self._spec, self._layout, self._rng = spec, layout, rng
-        self._seat, self._design = int(stack.group.seats[0, 0]), stack.design
-        self._policy = stack.select(stack.everyone, _ONE_ROW)
+        self._seat, self._policy_spec = int(stack.group.seats[0, 0]), stack.spec
+        self._stack = stack
         self._columns: dict[Any, tuple[dict[int, int], int]] = {}
-        self.observation_space = stack.design.kind.observation_space
+        self.observation_space = stack.spec.kind.observation_space
         self._has_mask = has_mask(self.observation_space)
-        self.action_space = stack.design.kind.action_space
+        self.action_space = stack.spec.kind.action_space
 
     def act(
         self,
@@ -47,8 +45,10 @@ class LoadedPolicy:
         `neighbours` maps each neighbour to its last action (or its state, in a game whose mean
         field is over states). A mask inside the observation is used by itself.
         """
-        action, _ = sample(self._logits(observation, neighbours, explore, action_mask), self._rng)
-        return action.item() + self._design.kind.first_action
+        action, _ = self._distribution(observation, neighbours, explore, action_mask).sample(
+            self._rng
+        )
+        return action.item() + self._policy_spec.kind.first_action
 
     def probabilities(
         self,
@@ -59,11 +59,15 @@ class LoadedPolicy:
         action_mask: Any = None,
     ) -> np.ndarray:
         """The distribution that `act` draws from."""
-        return softmax(self._logits(observation, neighbours, explore, action_mask)).numpy()[0]
+        return (
+            self._distribution(observation, neighbours, explore, action_mask)
+            .probabilities()
+            .numpy()[0]
+        )
 
-    def _logits(
+    def _distribution(
         self, observation: Any, neighbours: Mapping[Any, int] | None, explore: bool, allowed: Any
-    ) -> Tensor:
+    ) -> Any:
         if torch.jit.is_tracing():
             raise InputError(
                 "A loaded policy computes outside torch, so a trace would ignore the observation. "
@@ -79,13 +83,15 @@ class LoadedPolicy:
             allowed = observation[MASK_KEY]
         forbidden = None
         if allowed is not None:
-            if np.shape(allowed) != (self._design.kind.actions,) or not np.any(allowed):
-                raise InputError(f"The action mask must allow one of {self._design.kind.actions}.")
+            if np.shape(allowed) != (self._policy_spec.kind.actions,) or not np.any(allowed):
+                raise InputError(
+                    f"The action mask must allow one of {self._policy_spec.kind.actions}."
+                )
             forbidden = torch.from_numpy(np.equal(allowed, 0))
         rows = StackedRows(Rows.from_dense(inputs), inputs.size, _ONE_ROW)
-        last_mean = mean_of(self._count(neighbours or {}), self._design.blocks, _FIRST_ROW)
-        logits = self._policy.logits(rows, last_mean, forbidden)
-        return logits if explore else sharpen(logits, self._design.learning.execution_noise)
+        mean_field = shares_of(self._count(neighbours or {}), self._policy_spec.blocks)
+        step = Timestep(rows, torch.from_numpy(mean_field), forbidden)
+        return self._stack.distribution(step, _ONE_ROW, explore)
 
     def _count(self, neighbours: Mapping[Any, int]) -> np.ndarray:
         counts = [0] * self._layout.width
@@ -94,7 +100,7 @@ class LoadedPolicy:
             # Through `item`, since a user may pass an array or a tensor that holds one number.
             column = columns.get(shown if isinstance(shown, _WHOLE) else np.asarray(shown).item())
             if column is None:
-                what = "state" if self._design.kind.states else "action"
+                what = "state" if self._policy_spec.kind.states else "action"
                 raise InputError(f"'{agent}' has no {what} {shown}.")
             counts[column] += weight
         return np.array([counts], np.uint16)

@@ -11,7 +11,8 @@ from dmfg_rllib.agents.assignment import Group, PolicySettings, group_policies, 
 from dmfg_rllib.agents.policy_spec import Arrays
 from dmfg_rllib.agents.population import Population
 from dmfg_rllib.agents.stack import Stack
-from dmfg_rllib.mean_field.neighbourhood import Layout, Neighbourhood
+from dmfg_rllib.algorithms.catalogue import is_users_code
+from dmfg_rllib.mean_field.neighbourhood import Neighbourhood
 from dmfg_rllib.runs.checkpoint import Checkpoint
 from dmfg_rllib.runs.loaded_policy import LoadedPolicy
 
@@ -44,25 +45,43 @@ def load_policy(
     agent: object,
     *,
     seed: int | None = None,
+    algo: type | None = None,
     network: Callable[..., torch.nn.Module] | None = None,
     mean_field_network: Callable[..., torch.nn.Module] | None = None,
     trust: bool = False,
 ) -> "LoadedPolicy":
     """One agent's policy from a run or a checkpoint, without Ray and without the game.
 
-    If the agent was trained with your own networks, pass their classes, or pass `trust=True` to
-    import the ones that the run names.
+    If the agent was trained with your own algorithm or networks, pass their classes, or pass
+    `trust=True` to import the ones that the run names.
     """
     checkpoint = Checkpoint.open(run)
-    spec, policy = checkpoint.spec, checkpoint.policy_of(agent)
-    plan, layout = checkpoint.policies[policy], Layout(spec, checkpoint.settings.mean_field.pooled)
-    passed = {"network": network, "mean_field_network": mean_field_network}
-    plan = _changed(plan, **{key: code for key, code in passed.items() if code})
-    design = policy_spec_of(spec, layout, plan)
+    stack = load_alone(
+        checkpoint, agent, trust, algo, network=network, mean_field_network=mean_field_network
+    )
+    return LoadedPolicy(stack, checkpoint.spec, checkpoint.layout, np.random.default_rng(seed))
+
+
+def load_alone(
+    checkpoint: Checkpoint,
+    agent: object,
+    trust: bool = False,
+    algo: type | None = None,
+    **networks: Any,
+) -> Stack:
+    """A stack of the one policy, with the classes given in place of those that the run names."""
+    policy, how = checkpoint.policy_of(agent), "pass trust=True; or pass the classes yourself"
+    plan = _changed(
+        checkpoint.policies[policy], **{k: code for k, code in networks.items() if code}
+    )
+    if algo:
+        plan = plan.model_copy(update={"algo": algo})
+    elif is_users_code(plan.algo) and not trust:
+        checkpoint.require_trust({str(plan.algo)}, how)
+    spec = policy_spec_of(checkpoint.spec, checkpoint.layout, plan)
     if not trust:
-        named = {head.custom for head in design.heads.values() if isinstance(head.custom, str)}
-        checkpoint.require_trust(named, "pass trust=True; or pass the classes yourself")
-    seat = spec.seat(agent)
-    stack = Stack(Group(design, (policy,), np.array([[seat]]), frozen=True))
+        named = {each.custom for each in spec.networks.values() if isinstance(each.custom, str)}
+        checkpoint.require_trust(named, how)
+    stack = Stack(Group(spec, (policy,), np.array([[checkpoint.spec.seat(agent)]]), frozen=True))
     checkpoint.read_weights(stack.load)
-    return LoadedPolicy(stack, spec, layout, np.random.default_rng(seed))
+    return stack

@@ -8,18 +8,17 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, TypeAdapter, ValidationError
 
 from dmfg_rllib import __version__
+from dmfg_rllib.algorithms.catalogue import learns
 from dmfg_rllib.config.settings import Settings
 from dmfg_rllib.config.stored_counts import capped
 from dmfg_rllib.envs.spec import GameSpec
 from dmfg_rllib.errors import InputError
+from dmfg_rllib.runs.format_1 import upgrade_manifest
 from dmfg_rllib.runs.parts import DamagedError, Part, damaged
 from dmfg_rllib.storage import Folder
 
 FORMAT = 2
 MANIFEST = "checkpoint.json"
-
-# The `learning.` settings that format 1 did not have, as its runs behaved.
-ABSENT_IN_FORMAT_1 = {"standardise_observations": False, "crowd_damping": False}
 
 Data = dict[str, Any]
 _JSON = TypeAdapter(Data)
@@ -43,7 +42,7 @@ class Progress(BaseModel):
         )
 
     def completes(self, settings: Settings) -> bool:
-        return self.share_of(settings) >= 1 or settings.algo == "co"  # it has nothing to learn
+        return self.share_of(settings) >= 1 or not learns(settings.algo)
 
 
 class Manifest(BaseModel):
@@ -66,17 +65,6 @@ def encode(manifest: Manifest) -> bytes:
     return _JSON.dump_json(data | {"crc32": checksum(data)}, indent=1)
 
 
-def _upgrade_format_1(data: Data) -> Data:
-    """A manifest of format 1 as one of format 2. Both are raw JSON data, not yet validated."""
-    parts = [part | {"size": None} for part in data["parts"]]
-    learning = ABSENT_IN_FORMAT_1 | data["settings"]["learning"]
-    return data | {
-        "format": 2,
-        "parts": parts,
-        "settings": data["settings"] | {"learning": learning},
-    }
-
-
 def decode(text: bytes, folder: Folder) -> Manifest:
     """`folder` is named in messages. A newer format is not damage, and is never passed over."""
     try:
@@ -85,7 +73,7 @@ def decode(text: bytes, folder: Folder) -> Manifest:
             has_checksum = data["format"] != 1 or "crc32" in data
             if has_checksum and data["crc32"] != checksum(data):
                 raise damaged(folder, f"{MANIFEST} does not match its checksum")
-            return Manifest.model_validate(_upgrade_format_1(data) if data["format"] == 1 else data)
+            return Manifest.model_validate(upgrade_manifest(data) if data["format"] == 1 else data)
     except DamagedError:
         raise
     except ValidationError as error:

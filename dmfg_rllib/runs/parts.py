@@ -3,7 +3,7 @@
 import errno
 import re
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated
 
 import numpy as np
@@ -84,6 +84,8 @@ class SavedStates(Mapping[str, Arrays]):
         self._folder = folder
         self._parts = {owner: part for part in parts for owner in part.owners}
         self._loaded: dict[str, Arrays] = {}
+        # From an owner and its arrays in an older format, to those of today's.
+        self.upgrade: Callable[[str, Arrays], Arrays] | None = None
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._parts)
@@ -107,4 +109,4 @@ class SavedStates(Mapping[str, Arrays]):
             for key, array in safetensors.numpy.load(data).items():
                 each, _, name = key.rpartition("/")
                 self._loaded.setdefault(each, {})[name] = array
-        return self._loaded[owner]
+        return self.upgrade(owner, self._loaded[owner]) if self.upgrade else self._loaded[owner]

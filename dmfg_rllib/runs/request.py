@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from dmfg_rllib.agents.assignment import assign_policies
+from dmfg_rllib.algorithms.catalogue import Algo
 from dmfg_rllib.config.agent_entries import in_order_written, settle, with_named_agents
 from dmfg_rllib.config.layers import Layer, as_layer, flatten, merge
 from dmfg_rllib.config.settings import LIMITS, Settings, resolve
@@ -19,8 +20,8 @@ _MAY_CHANGE = (
 )
 
 
-def new_settings(*layers: Layer) -> Settings:
-    settings = resolve(*layers)
+def new_settings(*layers: Layer, other_algos: Sequence[Algo] = ()) -> Settings:
+    settings = resolve(*layers, other_algos=other_algos)
     if not any(getattr(settings, limit) for limit in LIMITS):
         return settings.model_copy(update=settings.game.default_length())
     return settings

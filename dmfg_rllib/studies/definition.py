@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from dmfg_rllib.agents.settings import AlgorithmName
+from dmfg_rllib.algorithms.catalogue import Algo, canonical
 from dmfg_rllib.config.layers import Layer, as_layer, flatten, merge
 from dmfg_rllib.config.run_spec import RunSpec
 from dmfg_rllib.config.settings import Settings
@@ -51,7 +51,7 @@ Listed = (BeforeValidator(_as_list), AfterValidator(_distinct))
 
 
 class StudySettings(SettingsModel):
-    algos: Annotated[list[AlgorithmName], *Listed] = []  # noqa: RUF012 (pydantic copies defaults)
+    algos: Annotated[list[Annotated[str, BeforeValidator(canonical)]], *Listed] = []  # noqa: RUF012 (pydantic copies defaults)
     """The algorithms to compare. Each is an arm, under its own name."""
     arms: dict[Annotated[str, BeforeValidator(str)], dict[str, Any]] = {}  # noqa: RUF012
     """Settings by arm: for one of `algos`, or for a further arm under any name."""
@@ -146,12 +146,14 @@ def read_study(path: Path, changes: Layer, most_seeds: int | None = None) -> Stu
     points = [{k: v} for k in of_game for v in of_game[k]] if singly else _grid(of_game)
     conditions: dict[str, list[Arm]] = {}
     of_any_arm: Layer = {}
+    algos = [canonical(own["algo"]) for own in (given, *named.values()) if "algo" in own]
+    algos += map(canonical, of_arms.get("algo", ()))
     for point in points:
         arms = conditions[_in_words(point)] = []
         for (name, own), values in itertools.product(named.items(), _grid(of_arms)):
             label = f"{name} {_in_words(values)}".strip()
             layers = [*common, own, as_layer(values), as_layer(point)]
-            settings, layer = _checked(layers, label), merge(*layers)
+            settings, layer = _checked(layers, label, algos), merge(*layers)
             stated = sorted(dict(flatten(layer)).keys() & fixed_settings(settings).keys())
             arms.append(Arm(_in_words(point), label, settings, stated))
             of_any_arm = merge(of_any_arm, layer)
@@ -189,9 +191,9 @@ def _in_words(values: Layer) -> str:
     )
 
 
-def _checked(layers: list[Layer], arm: str) -> Settings:
+def _checked(layers: list[Layer], arm: str, algos: list[Algo]) -> Settings:
     try:
-        settings = new_settings(*layers)
+        settings = new_settings(*layers, other_algos=algos)
         RunSpec(settings)
         require_unseen("It", settings, settings.game)
         if settings.runners or settings.shards:

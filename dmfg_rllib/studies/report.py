@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from dmfg_rllib.config.layers import flatten
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.runs.checkpoint import Checkpoint
+from dmfg_rllib.settings_model import as_name
 from dmfg_rllib.storage import Folder
 from dmfg_rllib.studies import figures
 from dmfg_rllib.studies.definition import Arm, Study, StudySettings
@@ -58,7 +59,7 @@ def _study_of_one(run: Folder, trust: bool) -> tuple[Index, list[Findings]]:
     both = ["scripted", "random"] if settings.game.scripted() else None
     design = StudySettings(seeds=[settings.seed], opponents=both)
     title = str(run).partition("?")[0].rstrip("/").rpartition("/")[2]
-    study = Study(title, design, {"": [Arm("", settings.algo, settings)]}, {"": {}})
+    study = Study(title, design, {"": [Arm("", as_name(settings.algo), settings)]}, {"": {}})
     schedule = Schedule(study, lambda arm, seed: run)
     with tempfile.TemporaryDirectory() as scratch:
         for measurement in schedule.measurements.values():

@@ -17,6 +17,7 @@ from dmfg_rllib.agents.population import Population
 from dmfg_rllib.agents.replay_buffer import ReplayBuffer
 from dmfg_rllib.agents.rollout import Rollout
 from dmfg_rllib.agents.trainer import Trainer
+from dmfg_rllib.config.run_spec import RunSpec
 from dmfg_rllib.config.settings import resolve
 from dmfg_rllib.config.yaml_input import read_yaml
 from dmfg_rllib.envs.grid import engine
@@ -29,14 +30,14 @@ from dmfg_rllib.storage import Folder
 ENGINE = "The engine: steps, and views made sparse"
 PARTS = {
     ENGINE: [(engine, "advance"), (GridGames, "_observe")],
-    "Neighbourhoods": [(Neighbourhood, "count")],
+    "Neighbourhoods": [(Neighbourhood, "observe")],
     "Choosing actions, without the networks": [(Population, "choose")],
     "The rest of playing": [(Rollout, "play")],
     "Networks, forward (acting and learning)": [(sparse_mlp, "_forward")],
     "Networks, backward": [(sparse_mlp, "_backward")],
     "Losses and their gradients": [(Trainer, "update")],
     "Adam": [(StackedAdam, "step")],
-    "ReplayBuffer": [(ReplayBuffer, "append"), (ReplayBuffer, "batch")],
+    "Replay": [(ReplayBuffer, "append"), (ReplayBuffer, "sample")],
 }
 seconds, thread = Counter(), threading.local()
 
@@ -63,7 +64,7 @@ if __name__ == "__main__":
     clock = []
     with tempfile.TemporaryDirectory() as run:
         summary = train(
-            settings, Folder.at(run), False, lambda *_: clock.append(time.process_time())
+            RunSpec(settings), Folder.at(run), False, lambda *_: clock.append(time.process_time())
         )
         busy = time.process_time() - clock[0]
     steps, available = summary["agent_steps"], 2 * summary["train_seconds"]

@@ -21,9 +21,8 @@ import pyarrow as pa
 from commands import DMFG, print_table
 from pyarrow import csv
 
-from dmfg_rllib import load_policy, parallel_env
+from dmfg_rllib import MeanFieldConfig, load_policy, parallel_env
 from dmfg_rllib.ridepool.synthetic import synthetic_city
-from dmfg_rllib.rllib.algorithms import CONFIGS
 
 TRAINING_SECONDS = 2
 ALGORITHMS = ("dmfg-ql", "dmfg-ac", "mfq", "mfac", "il")
@@ -50,7 +49,9 @@ def command(*words):
 
 @contextlib.contextmanager
 def built(algo, game, settings):
-    config = CONFIGS[algo]().environment(game, env_config=settings).settings(iteration_rounds=1)
+    config = (
+        MeanFieldConfig(algo).environment(game, env_config=settings).settings(iteration_rounds=1)
+    )
     algorithm = config.build_algo()
     yield algorithm
     algorithm.stop()

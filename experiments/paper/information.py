@@ -14,10 +14,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from dmfg_rllib.agents.population import gather, places_of, timestep_of
+from dmfg_rllib.agents.population import places_of, timestep_of
 from dmfg_rllib.evaluation.matches import course, seeds_for
 from dmfg_rllib.evaluation.players import open_match
-from dmfg_rllib.mean_field.shares import mean_of
+from dmfg_rllib.kernels.sparse import take_rows
 from dmfg_rllib.studies.statistics import estimate
 
 GAMES, HELD_OUT, GAMMA = 400, 80, 0.93
@@ -31,7 +31,7 @@ def samples_of(run):
     """Columns with a row for each action of the first team."""
     game, [player] = open_match(run, [], {}, trust=False)
     stack, neighbourhood = player.population.stacks[0], player.population.neighbourhood
-    kind, rng = stack.design.kind, np.random.default_rng(0)
+    kind, rng = stack.spec.kind, np.random.default_rng(0)
     with closing(game.build(GAMES)) as games:
         steps = course(games, [player], np.zeros((1, 1), int), seeds_for(0, 1, GAMES), rng)
         played = list(itertools.islice(steps, STEPS + STEPS_AFTER))
@@ -39,18 +39,18 @@ def samples_of(run):
     rows = []
     for time, ((step, actions), (later, _)) in enumerate(itertools.pairwise(played[: STEPS + 1])):
         places, sizes = places_of(stack, step.acting)
-        now = timestep_of(stack, step, neighbourhood.count(step), places, sizes)
+        now = timestep_of(stack, step, neighbourhood.observe(step), places, sizes)
         returns = np.tensordot(GAMMA ** np.arange(len(played) - time - 1), rewards[time + 1 :], 1)
-        policy = stack.select(stack.everyone, sizes)
+        networks = stack.select(stack.everyone, sizes)
         row = {
             "game": places // step.acting.shape[1],
             "view": step.observations.take(places).dense(kind.inputs),
             "action": np.eye(kind.actions)[actions.take(places)],
-            "return": gather(returns[..., None], places),
-            "none": now.last_mean[:, :0],
-            "m[t-1]": now.last_mean,
-            "mu[t]": policy.predict(now.observations, now.last_mean),
-            "m[t]": mean_of(neighbourhood.count(later), stack.design.blocks, places),
+            "return": take_rows(returns[..., None], places),
+            "none": now.mean_field[:, :0],
+            "m[t-1]": now.mean_field,
+            "mu[t]": stack.spec.estimator.estimate(networks, now),
+            "m[t]": take_rows(neighbourhood.observe(later), places),
         }
         rows.append({name: torch.as_tensor(each).float() for name, each in row.items()})
     return {name: torch.cat([row[name] for row in rows]) for name in rows[0]}

@@ -1,10 +1,10 @@
 import pytest
 
-from dmfg_rllib.rllib.algorithms import CONFIGS
+from dmfg_rllib import MeanFieldConfig
 
 
 def trained(algo, game, settings):
-    algorithm = CONFIGS[algo]().environment(game).settings(settings).build_algo()
+    algorithm = MeanFieldConfig(algo).environment(game).settings(settings).build_algo()
     while not (result := algorithm.train())["done"]:
         pass
     evaluation = algorithm.evaluate()
@@ -44,7 +44,7 @@ def test_il_cannot():
     assert followers("il")[1] < 9
 
 
-@pytest.mark.parametrize("algo", CONFIGS)
+@pytest.mark.parametrize("algo", ["dmfg-ql", "dmfg-ac", "mfq", "mfac", "il"])
 def test_every_algorithm_learns_to_eat_on_the_real_engine(algo):
     settings = {
         "game": {"map_size": 10, "rivals": 4, "food": 16, "max_steps": 30},

@@ -6,13 +6,12 @@ from helpers import dmfg, sets, small_config
 
 from dmfg_rllib import load_policy
 from dmfg_rllib.agents.crowding import Crowding
-from dmfg_rllib.config.run_spec import RunSpec
 
 
 @pytest.mark.parametrize(("slope", "k"), [(-300, 10 - 0.2), (300, 0), (0, 0)])
 def test_crowding_on_paper(slope, k):
     # Shares are 0.4 or 0.6, so rewards have the deviation 30 and the slope's error is 0.1.
-    crowding = Crowding(RunSpec(small_config().to_settings()).groups[0].design, 1)
+    crowding = Crowding(small_config().resolve().groups[0].spec, 1)
     m = np.tile([0.4, 0.6], 5000)
     r = 1000 + slope * m
     crowding.sums[0, 3] = np.sum([m**0, m, m * m, r, r * r, m * r], axis=1)

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from dmfg_rllib.agents.adam import StackedAdam, step_with_torch
 from dmfg_rllib.agents.networks import StackedNetwork
-from dmfg_rllib.agents.policy_spec import NetworkSpec
 from dmfg_rllib.agents.population import Population
 from dmfg_rllib.agents.rollout import Rollout
 from dmfg_rllib.agents.stack import Stack
@@ -20,13 +19,14 @@ from dmfg_rllib.config.settings import resolve
 from dmfg_rllib.kernels.softmax import softmax
 from dmfg_rllib.kernels.sparse import Rows
 from dmfg_rllib.kernels.stacked_rows import StackedRows
+from dmfg_rllib.policies.networks import NetworkSpec
 
 MEMBERS = np.array([0, 2, 3])
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def twins(inputs, mean_size, hidden, outputs):
-    head = NetworkSpec(mean_size, outputs, tuple(hidden), None, lr=0.01)
+    head = NetworkSpec(mean_size, outputs, tuple(hidden), lr=0.01)
     networks = [StackedNetwork(head, (inputs,), 4, torch.device("cpu")) for _ in range(2)]
     for network in networks:
         for member in range(4):
@@ -56,12 +56,14 @@ def test_the_sparse_network_agrees_with_the_dense_one(
     untracked = ours.select(MEMBERS)(rows, mean)
     ours.track_gradients()
     theirs.track_gradients()
-    answers = ours.select(MEMBERS)(rows, mean), theirs.select_dense(MEMBERS)(rows, mean)
+    means = mean.clone().requires_grad_(), mean.clone().requires_grad_()
+    answers = ours.select(MEMBERS)(rows, means[0]), theirs.select_dense(MEMBERS)(rows, means[1])
     torch.testing.assert_close(*answers, atol=1e-4, rtol=1e-4)
     assert torch.equal(untracked, answers[0])
     for answer in answers:
         answer.backward(upstream)
     assert theirs.vector.grad.any()
+    torch.testing.assert_close(means[0].grad, means[1].grad, atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(ours.vector.grad, theirs.vector.grad, atol=1e-4, rtol=1e-4)
 
 

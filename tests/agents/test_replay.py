@@ -1,18 +1,20 @@
 import numpy as np
 import pytest
+import torch
 from gymnasium import spaces
 from helpers import small_config
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dmfg_rllib.agents.fragment import Fragment
 from dmfg_rllib.agents.policy_spec import PolicySpec
-from dmfg_rllib.agents.replay_buffer import NO_ACTION, Fragment, ReplayBuffer
-from dmfg_rllib.agents.settings import LearningSettings
+from dmfg_rllib.agents.replay_buffer import ReplayBuffer
+from dmfg_rllib.algorithms.catalogue import LearningSettings
 from dmfg_rllib.envs.spaces import describe
 from dmfg_rllib.envs.spec import Kind
 from dmfg_rllib.kernels.sparse import Rows
 
-INPUTS = 11
+INPUTS, NO_ACTION, CPU = 11, -1, torch.device("cpu")
 KIND = Kind(
     name="a", team="a", type="a", observation=describe(spaces.Box(0, 9, (INPUTS,))), actions=2
 )
@@ -27,11 +29,12 @@ def replay(policies=1, capacity=20, **settings):
 def fragment(sizes, observations, actions, rewards=None, terminal=None):
     rows = len(actions)
     columns = {
+        "acts": np.not_equal(actions, NO_ACTION),
         "action": np.int32(actions),
         "reward": np.float32(np.zeros(rows) if rewards is None else rewards),
         "terminal": np.zeros(rows, bool) if terminal is None else np.array(terminal, bool),
         "probability": np.ones(rows, np.float32),
-        "counts": np.uint16([[n % 10, 10 - n % 10] for n in range(rows)]).reshape(rows, 2),
+        "mean_field": np.float32([[n / 10, 1 - n / 10] for n in range(rows)]).reshape(rows, 2),
     }
     return Fragment(
         np.array(sizes), Rows.from_dense(np.reshape(observations, (rows, INPUTS))), columns
@@ -52,15 +55,16 @@ def test_targets_end_at_a_death_and_bootstrap_through_a_time_limit(
     memory = replay(gamma=0.5, n_step=n_step)
     actions, terminal = [0, 1, 0, NO_ACTION, 1, 1, NO_ACTION], [0, 0, 0, 1, 0, 0, 0]
     memory.append(fragment([7], np.eye(INPUTS)[:7], actions, [99, 1, 2, 4, 99, 8, 16], terminal))
-    batch = memory.batch(np.array([0]), np.array([[4, 3, 2, 1, 0]]))
-    assert batch.now.observations.dense("cpu").argmax(-1).tolist() == [[0, 1, 2, 4, 5]]
-    assert batch.action.tolist() == [[0, 1, 0, 1, 1]]
-    assert batch.reward.tolist() == [rewards]
-    assert batch.discount.tolist() == [discounts]
-    assert batch.later.observations.dense("cpu").argmax(-1).tolist() == [landings]
-    assert batch.now.last_mean[0, :, 0].tolist() == pytest.approx([0, 0.1, 0.2, 0.4, 0.5])
-    assert batch.mean[0, :, 0].tolist() == pytest.approx([0.1, 0.2, 0.3, 0.5, 0.6])
-    assert batch.later.last_mean[0, :, 0].tolist() == pytest.approx(np.divide(landings, 10))
+    batch = memory.sample(np.array([0]), np.array([[4, 3, 2, 1, 0]]), CPU)
+    assert batch.steps[0].observation.dense("cpu").argmax(-1).tolist() == [[0, 1, 2, 4, 5]]
+    assert batch.actions[0].tolist() == [[0, 1, 0, 1, 1]]
+    assert batch.returns(torch.zeros(1, 5)).tolist() == [rewards]
+    assert batch.discounts.prod(0).tolist() == [discounts]
+    assert batch.taken[:, 0].tolist() == [[1] * 5, [1, 1, 0, 1, 0]][:n_step]
+    assert batch.steps[-1].observation.dense("cpu").argmax(-1).tolist() == [landings]
+    assert batch.steps[0].mean_field[0, :, 0].tolist() == pytest.approx([0, 0.1, 0.2, 0.4, 0.5])
+    assert batch.mean_fields[0][0, :, 0].tolist() == pytest.approx([0.1, 0.2, 0.3, 0.5, 0.6])
+    assert batch.steps[-1].mean_field[0, :, 0].tolist() == pytest.approx(np.divide(landings, 10))
 
 
 @given(seed=st.integers(0, 10**6), capacity=st.integers(6, 40), rounds=st.integers(1, 30))
@@ -86,12 +90,12 @@ def test_it_holds_what_a_list_would_through_wrapping_growing_and_saving(seed, ca
         for each in (memory, restored):
             assert each.stored[policy] == len(steps)
             if steps:
-                batch = each.batch(np.array([policy]), np.arange(len(steps))[None])
+                batch = each.sample(np.array([policy]), np.arange(len(steps))[None], CPU)
                 np.testing.assert_array_equal(
-                    batch.now.observations.dense("cpu")[0], [kept[n][0] for n in steps]
+                    batch.steps[0].observation.dense("cpu")[0], [kept[n][0] for n in steps]
                 )
                 np.testing.assert_array_equal(
-                    batch.later.observations.dense("cpu")[0], [kept[n + 1][0] for n in steps]
+                    batch.steps[-1].observation.dense("cpu")[0], [kept[n + 1][0] for n in steps]
                 )
 
 
@@ -104,15 +108,15 @@ def test_a_rollout_hands_over_what_happened_in_the_game():
     algo.stop()
     first, second, dying, late = (fragments[at].columns for at in range(4))
     assert first["terminal"].tolist() == [False, False, False]
-    assert (first["action"] == NO_ACTION).tolist() == [False, False, True]
+    assert first["acts"].tolist() == [True, True, False]
     assert dying["terminal"].tolist() == [False, True]
     assert dying["reward"][1] == dying["action"][0]
     assert len(late["action"]) == 0
     # Agent 0's blocks: its own kind (3), agent 1 (4), agent 2 (2) and agent 3 (3).
-    expected = np.zeros((3, 12))
-    expected[[1, 2], 3 + second["action"][:2]] = 1
-    np.testing.assert_array_equal(first["counts"], expected)
-    assert np.flatnonzero(dying["counts"][1]).tolist() == [
+    expected = np.tile(np.repeat([1 / 3, 1 / 4, 1 / 2, 1 / 3], [3, 4, 2, 3]), (3, 1))
+    expected[1:, 3:7] = np.eye(4)[second["action"][:2]]
+    np.testing.assert_allclose(first["mean_field"], expected, rtol=1e-6)
+    assert np.flatnonzero(dying["mean_field"][1] == 1).tolist() == [
         5 + first["action"][0],
         8 + second["action"][0],
     ]

@@ -7,7 +7,7 @@ from helpers import changed_policies, dmfg, saved, sets
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dmfg_rllib import load_policy
+from dmfg_rllib import MeanFieldConfig, load_policy
 from dmfg_rllib.agents.reward_units import RewardMoments, RewardUnits
 from dmfg_rllib.kernels.observation_units import (
     ObservationMoments,
@@ -15,7 +15,6 @@ from dmfg_rllib.kernels.observation_units import (
     standardise_dense,
 )
 from dmfg_rllib.kernels.sparse import Rows
-from dmfg_rllib.rllib.algorithms import CONFIGS
 
 FIRST = np.array([0])
 
@@ -93,7 +92,7 @@ def test_values_on_paper(rewards, ended, offset, unit):
 def test_the_mean_reward_is_taken_off_only_if_no_return_can_be_shorter(
     game, settings, agent, is_fixed
 ):
-    algo = CONFIGS["il"]().environment(game, env_config=settings).build_algo()
+    algo = MeanFieldConfig("il").environment(game, env_config=settings).build_algo()
     algo.train()
     units = algo.get_weights()[agent]
     assert (units["reward_offset"] > 0, units["value_offset"] > 0) == (is_fixed, not is_fixed)
@@ -102,21 +101,12 @@ def test_the_mean_reward_is_taken_off_only_if_no_return_can_be_shorter(
 
 @pytest.mark.parametrize("algo", ["dmfg-ql", "dmfg-ac"])
 def test_agents_stay_for_a_reward_that_never_varies(algo):
-    config = CONFIGS[algo]().environment("toys:Gamble", env_config={"longest": 8})
+    config = MeanFieldConfig(algo).environment("toys:Gamble", env_config={"longest": 8})
     algorithm = config.settings(agent_steps=20_000).build_algo()
     while not algorithm.train()["done"]:
         pass
     assert algorithm.evaluate()["reward"] > 0.95 * 8 * 50
     algorithm.stop()
-
-
-def test_converted_rewards_have_the_same_values():
-    units, discount = (
-        RewardUnits(None, np.array([[-30.0]]), np.array([[4.0]])),
-        np.array([[0.5, 0]]),
-    )
-    first, last = units.convert(FIRST, np.array([[2.0, 6.0]]), discount)[0]
-    assert -30 + 4 * (first + 0.5 * last) == pytest.approx(2 + 0.5 * 6)
 
 
 def trained(run, algo="dmfg-ql", games=400, **settings):
@@ -160,7 +150,9 @@ def test_scaling_by_powers_of_two_changes_no_weight_of_a_network(algo, tmp_path)
 
 
 def test_the_statistics_are_restored_and_go_on(tmp_path):
-    config = CONFIGS["dmfg-ql"]().environment("toys:Dial", env_config={"offset": 50, "pay": 7})
+    config = MeanFieldConfig("dmfg-ql").environment(
+        "toys:Dial", env_config={"offset": 50, "pay": 7}
+    )
     algo, other = config.build_algo(), config.build_algo()
     algo.train()
     other.restore(algo.save_to_path(tmp_path))
@@ -192,7 +184,7 @@ def test_borrowed_weights_keep_the_units_that_they_were_trained_in(units, tmp_pa
 
 
 def test_a_users_network_gets_the_observations_themselves():
-    config = CONFIGS["il"]().environment("toys:Dial")
+    config = MeanFieldConfig("il").environment("toys:Dial")
     config.settings(agents={"a_0": {"learning": {"network": "toys:Cnn"}}})
-    assert config.to_settings().agents["a_0"].learning["standardise_observations"] is False
-    assert config.to_settings().learning.standardise_observations
+    assert config.resolve().settings.agents["a_0"].learning["standardise_observations"] is False
+    assert config.resolve().settings.learning.standardise_observations

@@ -7,12 +7,10 @@ import pytest
 import torch
 from gymnasium import spaces
 
-from dmfg_rllib.agents import rules
-from dmfg_rllib.agents.losses import Batch, Timestep, losses
+from dmfg_rllib import Categorical, Networks, Timestep, Trajectories
 from dmfg_rllib.agents.policy import Policy
 from dmfg_rllib.agents.policy_spec import PolicySpec
-from dmfg_rllib.agents.sampling import sample, sharpen
-from dmfg_rllib.agents.settings import LearningSettings
+from dmfg_rllib.algorithms.catalogue import LearningSettings
 from dmfg_rllib.envs.spaces import describe
 from dmfg_rllib.envs.spec import Kind
 
@@ -29,14 +27,14 @@ def one(value):
 
 # o[t] = 1 and o[t+1] = 2. The first entries of m[t-1] and m[t] are 0.2 and 0.6.
 def batch(discount=0.5, forbidden=None, probability=0.5):
-    return Batch(
-        now=Timestep(row(1), row(0.2, 0.8), None),
-        action=one(0),
-        probability=one(probability),
-        mean=row(0.6, 0.4),
-        reward=one(3.0),
-        discount=one(discount),
-        later=Timestep(row(2), row(0.6, 0.4), forbidden),
+    return Trajectories(
+        steps=[Timestep(row(1), row(0.2, 0.8)), Timestep(row(2), row(0.6, 0.4), forbidden)],
+        actions=one(0)[None],
+        probabilities=one(probability)[None],
+        rewards=one(3.0)[None],
+        discounts=one(discount)[None],
+        taken=one(True)[None],
+        mean_fields=[row(0.6, 0.4)],
     )
 
 
@@ -59,15 +57,35 @@ def f(observations, last_mean):
     return row(-1e9, 0, 0)
 
 
-def policy(algo, networks=None, **settings):
-    given = {
-        "q_network": q_network,
-        "critic": value,
-        "actor": lambda observations, mean: row(math.log(3), 0) + 0 * value(observations, mean),
-        "mean_field_network": f,
-    }
-    design = PolicySpec(algo, LearningSettings(**settings), KIND, (2,))
-    return Policy(design, given | (networks or {}), torch.tensor(1.0))
+class OnPaper(Networks):
+    """An agent whose networks are plain functions."""
+
+    def __init__(self, algo, networks=None, blocks=(2,), buffers=None, **settings):
+        self.functions = {
+            "q_network": q_network,
+            "critic": value,
+            "actor": lambda seen, mean: row(math.log(3), 0) + 0 * value(seen, mean),
+            "mean_field_network": f,
+        } | (networks or {})
+        self.buffers = {"temperature": 1.0} | (buffers or {})
+        self.spec = PolicySpec(
+            algo, LearningSettings(**{"reward_scale": 1} | settings), KIND, blocks
+        )
+
+    def run(self, name, step, target=False):
+        mean = step.mean_field[..., : self.spec.networks[name].mean_size]
+        return (target_q if target else self.functions[name])(step.observation, mean)
+
+    def buffer(self, name):
+        return torch.tensor(self.buffers[name])
+
+    def logits(self, *step):
+        batch = {"networks": self, "timestep": Timestep(*step)}
+        return Policy(self.spec).forward_exploration(batch)["action_dist_inputs"]
+
+    def losses(self, trajectories):
+        batch = {"networks": self, "trajectories": trajectories}
+        return Policy(self.spec).forward_train(batch)["losses"]
 
 
 @pytest.mark.parametrize(
@@ -86,26 +104,22 @@ def policy(algo, networks=None, **settings):
     ],
 )
 def test_q_learning_and_its_time_steps(algo, settings, acts_on, learns_on, bootstraps_on):
-    agent = policy(algo, **settings)
+    agent = OnPaper(algo, **settings)
     assert agent.logits(row(1), row(0.2, 0.8), None).tolist() == [
         [[pytest.approx(1 + 10 * acts_on), 0]]
     ]
     q = 1 + 10 * learns_on
     next_value = 2 * (2 + 10 * bootstraps_on) - math.log(3) / 4
-    assert losses(agent, target_q, batch())["q_network"] == pytest.approx(
-        (3 + 0.5 * next_value - q) ** 2 / 2
-    )
-    assert losses(agent, target_q, batch(discount=0))["q_network"] == pytest.approx(
-        (3 - q) ** 2 / 2, abs=1e-6
-    )
+    assert agent.losses(batch())["q_network"] == pytest.approx((3 + 0.5 * next_value - q) ** 2 / 2)
+    assert agent.losses(batch(discount=0))["q_network"] == pytest.approx((3 - q) ** 2 / 2, abs=1e-6)
 
 
 def test_the_target_respects_masks_and_double_q():
     only_second = torch.tensor([[[True, False]]])
-    loss = losses(policy("il"), target_q, batch(forbidden=only_second))["q_network"]
+    loss = OnPaper("il").losses(batch(forbidden=only_second))["q_network"]
     assert loss == pytest.approx((3 + 0.5 * (4 - math.log(3)) - 1) ** 2 / 2)
     second = 1 / (1 + math.exp(2))  # by the Q network's (2, 0)
-    loss = losses(policy("il", double_q=True), target_q, batch())["q_network"]
+    loss = OnPaper("il", double_q=True).losses(batch())["q_network"]
     assert loss == pytest.approx((3 + 0.5 * (4 - second * math.log(3)) - 1) ** 2 / 2)
 
 
@@ -119,14 +133,14 @@ def test_the_target_respects_masks_and_double_q():
     ],
 )
 def test_actor_critic_and_its_time_steps(algo, settings, now, later):
-    agent = policy(algo, entropy_bonus=0.1, **settings)
+    agent = OnPaper(algo, entropy_bonus=0.1, **settings)
     error = 3 + 0.5 * (2 + 10 * later) - (1 + 10 * now)
     entropy = -(0.75 * math.log(0.75) + 0.25 * math.log(0.25))
-    found = losses(agent, None, batch(probability=0.75))
+    found = agent.losses(batch(probability=0.75))
     assert found["critic"] == pytest.approx(error**2 / 2)
     assert found["actor"] == pytest.approx(-(error + 0.1 * entropy))
     # The action has become 1.5 times as likely, and the gain stops at 1.2.
-    assert losses(agent, None, batch(probability=0.5))["actor"] == pytest.approx(
+    assert agent.losses(batch(probability=0.5))["actor"] == pytest.approx(
         -(1.2 * error + 0.1 * entropy)
     )
 
@@ -135,29 +149,47 @@ def test_actor_critic_and_its_time_steps(algo, settings, now, later):
     ("algo", "sees", "expected"), [("dmfg-ac", False, 1), ("dmfg-ac", True, 2), ("mfac", True, 3)]
 )
 def test_the_actor_gets_the_mean_field_only_if_asked(algo, sees, expected):
-    agent = policy(algo, {"actor": q_network}, actor_sees_mean_field=sees)
+    agent = OnPaper(algo, {"actor": q_network}, actor_sees_mean_field=sees)
     assert agent.logits(row(1), row(0.2, 0.8), None)[0, 0, 0] == pytest.approx(expected)
 
 
 def test_advantages_are_normalised_for_each_policy_alone():
-    advantages = torch.tensor([[1.0, 3.0], [10.0, 0.0]])
-    torch.testing.assert_close(
-        rules.normalised(advantages), torch.tensor([[-1.0, 1.0], [1.0, -1.0]])
-    )
+    # Both policies have the ratios 1 and 2. Their advantages become (-1, 1) and (1, -1).
+    step, ones = Timestep(torch.zeros(2, 2, 1), torch.zeros(2, 2, 2)), torch.ones(1, 2, 2)
+    rewards, probabilities = torch.tensor([[[1.0, 3.0], [10.0, 0.0]]]), ones * row(0.75, 0.375)
+    given = Trajectories([step] * 2, 0 * ones.long(), probabilities, rewards, ones, ones, [])
+    agent = OnPaper("mfac", normalise_advantages=True, ratio_clip=None, entropy_bonus=0)
+    assert agent.losses(given)["actor"].tolist() == pytest.approx([-0.5, 0.5], abs=1e-5)
 
 
 def test_the_policy_gradient():
     logits = row(math.log(3), 0).requires_grad_()
-    rules.actor_loss(logits, one(0), one(0.75), one(2.0), None, 0).backward()
-    # -A (one_hot(a) - pi)
+    agent = OnPaper("mfac", {"actor": lambda *_: logits}, entropy_bonus=0)
+    agent.losses(batch(discount=1 / 4, probability=0.75))["actor"].backward()
+    # -A (one_hot(a) - pi), with A = 3 + 8 / 4 - 3
     assert logits.grad.tolist() == [[[pytest.approx(-0.5), pytest.approx(0.5)]]]
+
+
+def test_rewards_are_taken_in_the_policys_own_units():
+    units = {"reward_offset": 1.0, "value_offset": -30.0, "value_unit": 4.0}
+    agent = OnPaper("mfac", buffers=units, reward_scale=None)
+    reward = (3 - 1 + 0.5 * 30) / 4
+    assert agent.losses(batch())["critic"] == pytest.approx((reward + 0.5 * 8 - 3) ** 2 / 2)
+
+
+def test_munchausen_adds_the_log_probability_and_the_entropy(examples):
+    agent = OnPaper("munchausen:Munchausen", alpha=0.5)
+    entropy = -(0.75 * math.log(0.75) + 0.25 * math.log(0.25))
+    soft_value = 2 * (2 + 3) - math.log(3) / 4 + entropy
+    target = 3 + 0.5 * math.log(0.75) + 0.5 * soft_value
+    assert agent.losses(batch())["q_network"] == pytest.approx((target - 2) ** 2 / 2)
 
 
 @pytest.mark.parametrize("algo", ["dmfg-ql", "dmfg-ac"])
 def test_f_learns_towards_the_observed_mean_and_from_nothing_else(algo):
     logits = row(0, 0, 0).requires_grad_()
-    agent = policy(algo, {"mean_field_network": lambda observations, mean: logits})
-    found = losses(agent, target_q if algo == "dmfg-ql" else None, batch())
+    agent = OnPaper(algo, {"mean_field_network": lambda observations, mean: logits})
+    found = agent.losses(batch())
     # mu = (1/3, 1/3) + (0.2, 0.8) / 3
     assert found.pop("mean_field_network").item() == pytest.approx(
         -(0.6 * math.log(0.4) + 0.4 * math.log(0.6))
@@ -166,19 +198,19 @@ def test_f_learns_towards_the_observed_mean_and_from_nothing_else(algo):
 
 
 def test_a_prediction_is_a_distribution_in_each_block():
-    design = PolicySpec("dmfg-ql", LearningSettings(), KIND, (2, 3))
     networks = {"mean_field_network": lambda observations, mean: row(0, -1e9, 0, 0, 0, 0, 0)}
-    prediction = Policy(design, networks, None).predict(None, row(0.2, 0.8, 1, 0, 0))
+    agent = OnPaper("dmfg-ql", networks, blocks=(2, 3))
+    prediction = agent.spec.estimator.estimate(agent, Timestep(None, row(0.2, 0.8, 1, 0, 0)))
     assert prediction[0, 0].tolist() == pytest.approx([0.6, 0.4, 0.5, 0.25, 0.25])
 
 
 def test_boltzmann_prefers_the_best_action_and_sampling_follows_it():
-    agent = Policy(policy("il").design, {}, torch.tensor(0.5))
-    logits = agent.boltzmann(
-        torch.tensor([math.log(3) / 2, 0, 9]), torch.tensor([False, False, True])
-    )
-    actions, probabilities = sample(logits.expand(20_000, 3), np.random.default_rng(0))
+    networks = {"q_network": lambda *_: torch.tensor([math.log(3) / 2, 0, 9])}
+    agent = OnPaper("il", networks, buffers={"temperature": 0.5})
+    logits = agent.logits(None, row(0.5, 0.5), torch.tensor([False, False, True]))
+    actions, probabilities = Categorical(logits.expand(20_000, 3)).sample(np.random.default_rng(0))
     assert np.bincount(actions, minlength=3) / 20_000 == pytest.approx([0.75, 0.25, 0], abs=0.01)
     assert probabilities == pytest.approx(np.where(actions == 0, 0.75, 0.25))
-    assert sharpen(logits, 0.5).softmax(-1).tolist() == pytest.approx([0.9, 0.1, 0])
-    assert sharpen(logits, 0).softmax(-1).tolist() == [1, 0, 0]
+    policy = Categorical(logits)
+    assert policy.sharpened(0.5).probabilities().tolist() == pytest.approx([0.9, 0.1, 0])
+    assert policy.sharpened(0).probabilities().tolist() == [1, 0, 0]

@@ -13,10 +13,9 @@ from moto.server import DomainDispatcherApplication, create_backend_app
 from pyarrow.fs import FileSystem, LocalFileSystem, S3FileSystem, SubTreeFileSystem
 from werkzeug.serving import make_server
 
-from dmfg_rllib import load_policy
+from dmfg_rllib import DMFGQL, load_policy
 from dmfg_rllib.errors import InputError, TrainingError
 from dmfg_rllib.launch import training
-from dmfg_rllib.rllib.algorithms import DMFGQL
 from dmfg_rllib.runs import lease
 from dmfg_rllib.runs.folder import RunWriter
 from dmfg_rllib.storage import Folder

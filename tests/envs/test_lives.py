@@ -3,6 +3,7 @@
 import lives
 import numpy as np
 import pytest
+import torch
 from helpers import dmfg, sets, summary
 from hypothesis import given
 from hypothesis import strategies as st
@@ -27,7 +28,7 @@ class Played:
         self.stack.initialise(0)
         population = Population(stacks, run_spec.neighbourhood())
         rollout = Rollout(run_spec.settings.game.build(at_once), population)
-        self.replay = ReplayBuffer(self.stack.design, len(run_spec.policies), 500)
+        self.replay = ReplayBuffer(self.stack.spec, len(run_spec.policies), 500)
         self.lengths, self.returns, self.survivors, self.game_steps = [], 0, 0, 0
         lives.Scripted.log.clear()
         rng = np.random.default_rng(games + round_steps + n_step)
@@ -43,15 +44,17 @@ class Played:
                 break
 
     def batch(self, seat):
-        return self.replay.batch(np.array([seat]), np.arange(self.replay.stored[seat])[None, ::-1])
+        ages = np.arange(self.replay.stored[seat])[None, ::-1]
+        return self.replay.sample(np.array([seat]), ages, torch.device("cpu"))
 
     def steps(self, seat=0):
         """(game, moment, reward, discount, the moment that it bootstraps from), oldest first."""
         if not self.replay.stored[seat]:
             return []
         batch = self.batch(seat)
-        now, later = (each.observations.dense("cpu")[0] for each in (batch.now, batch.later))
-        parts = (now[:, 0], now[:, 1], batch.reward[0], batch.discount[0], later[:, 1])
+        now, later = (batch.steps[at].observation.dense("cpu")[0] for at in (0, -1))
+        reward, discount = batch.returns(torch.zeros(())), batch.discounts.prod(0)
+        parts = (now[:, 0], now[:, 1], reward[0], discount[0], later[:, 1])
         rows = zip(*(part.tolist() for part in parts), strict=True)
         return [(*row[:-1], row[-1] if row[-2] else None) for row in rows]
 
@@ -162,10 +165,10 @@ def test_a_game_that_empties_without_a_word_is_awaited_only_once(monkeypatch):
 
 def test_after_a_pause_an_agent_sees_the_last_step_and_its_target_is_that_of_its_action():
     played = Played(scripted("a" + "." * 7 + "ax"), round_steps=3, games=4)
-    mine, theirs = played.batch(0), played.batch(1).action[0].reshape(4, 9)
+    mine, theirs = played.batch(0), played.batch(1).actions[0, 0].reshape(4, 9)
     assert theirs[:, 0].tolist() != theirs[:, 7].tolist()
-    assert mine.mean[0, ::2, 1].tolist() == theirs[:, 0].tolist()
-    assert mine.later.last_mean[0, ::2, 1].tolist() == theirs[:, 7].tolist()
+    assert mine.mean_fields[0][0, ::2, 1].tolist() == theirs[:, 0].tolist()
+    assert mine.steps[-1].mean_field[0, ::2, 1].tolist() == theirs[:, 7].tolist()
 
 
 @pytest.mark.parametrize("wrapped", [False, True])
@@ -175,8 +178,12 @@ def test_only_the_agent_whose_turn_it_is_decides(wrapped):
     assert played.steps(1) == [(0, 1, 2 + 30 / 2, 1 / 4, 3), (0, 3, 4, 0, None)]
     assert played.returns.tolist() == [64, 46]
     # The second player acts on the first's last move, and learns on the same.
-    moves, second = played.batch(0).action[0].tolist(), played.batch(1)
-    assert second.now.last_mean[0, :, 1].tolist() == second.mean[0, :, 1].tolist() == moves
+    moves, second = played.batch(0).actions[0, 0].tolist(), played.batch(1)
+    assert (
+        second.steps[0].mean_field[0, :, 1].tolist()
+        == second.mean_fields[0][0, :, 1].tolist()
+        == moves
+    )
 
 
 def test_tictactoe_is_played_by_its_rules():
@@ -189,11 +196,14 @@ def test_tictactoe_is_played_by_its_rules():
 def test_saved_rows_without_waits_mix_with_those_that_have_them():
     plain, paused = Played(scripted("aax")), Played(scripted("a..ax"))
     assert not {"waited", "answer"} & plain.replay.get_state(0).keys()
-    before, means = plain.steps(), plain.batch(0).mean[0].tolist()
+    before, means = plain.steps(), plain.batch(0).mean_fields[0][0].tolist()
     for state in (paused.replay.get_state(0), plain.replay.get_state(0)):
         plain.replay.add_state(0, state)
     assert plain.steps() == before + paused.steps() + before
-    assert plain.batch(0).mean[0].tolist() == means + paused.batch(0).mean[0].tolist() + means
+    assert (
+        plain.batch(0).mean_fields[0][0].tolist()
+        == means + paused.batch(0).mean_fields[0][0].tolist() + means
+    )
 
 
 @pytest.mark.parametrize("algo", ["dmfg-ql", "dmfg-ac"])

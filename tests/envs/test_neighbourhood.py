@@ -9,7 +9,7 @@ from dmfg_rllib.envs.spaces import describe
 from dmfg_rllib.envs.spec import GameSpec, Kind
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.mean_field.neighbourhood import MeanFieldSettings, Neighbourhood
-from dmfg_rllib.mean_field.shares import mean_of
+from dmfg_rllib.mean_field.shares import shares_of
 
 ACTIONS = (2, 3)
 
@@ -69,7 +69,7 @@ def test_on_paper():
 
 
 def test_an_empty_block_is_uniform():
-    mean = mean_of(np.array([[0, 0, 1, 3, 0]], np.uint16), (2, 3))
+    mean = shares_of(np.array([[0, 0, 1, 3, 0]], np.uint16), (2, 3))
     assert mean.tolist() == [[0.5, 0.5, 0.25, 0.75, 0]]
 
 

@@ -3,12 +3,11 @@ from helpers import small_config
 
 from dmfg_rllib.agents.population import Population
 from dmfg_rllib.agents.stack import Stack
-from dmfg_rllib.config.run_spec import RunSpec
 from dmfg_rllib.evaluation.traits import traits_of
 
 
 def traits(algo, change):
-    run_spec = RunSpec(small_config(algo).to_settings())
+    run_spec = small_config(algo).resolve()
     stacks = [Stack(group).initialise(0) for group in run_spec.groups]
     for stack in stacks:
         change(stack.weights)

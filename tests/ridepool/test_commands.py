@@ -3,12 +3,12 @@ from helpers import changed_policies, dmfg, saved, sets, summary
 from PIL import Image
 from ridepool.toys import DAY, line_day
 
+from dmfg_rllib import DMFGQLConfig
 from dmfg_rllib.evaluation.players import open_match
 from dmfg_rllib.ridepool.checker import violations
 from dmfg_rllib.ridepool.city import write_days, write_manifest, write_streets
 from dmfg_rllib.ridepool.metrics import measure
 from dmfg_rllib.ridepool.synthetic import DAYS, REQUESTS_A_DAY
-from dmfg_rllib.rllib.algorithms import DMFGQLConfig
 
 QUICK = {"game.vehicles": 4, "game.batch_seconds": 600, "game.bundle_tries": 10, "threads": 1}
 

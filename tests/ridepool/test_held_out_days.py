@@ -10,6 +10,7 @@ import yaml
 from helpers import dmfg, sets
 from ridepool.toys import DAY, line_day
 
+from dmfg_rllib import ILConfig
 from dmfg_rllib.config.layers import as_layer
 from dmfg_rllib.config.settings import resolve
 from dmfg_rllib.config.yaml_input import as_yaml
@@ -17,7 +18,6 @@ from dmfg_rllib.errors import InputError
 from dmfg_rllib.launch.search import read_search
 from dmfg_rllib.ridepool.city import Requests, write_days, write_manifest, write_streets
 from dmfg_rllib.ridepool.synthetic import DAYS as SYNTHETIC
-from dmfg_rllib.rllib.algorithms import ILConfig
 from dmfg_rllib.studies.definition import read_study
 from dmfg_rllib.studies.sources import Sources, changes
 

@@ -17,10 +17,8 @@ from ray.rllib.callbacks.callbacks import RLlibCallback
 from ray.rllib.core.rl_module import MultiRLModule, RLModule
 from ray.rllib.policy.policy import PolicySpec
 
-from dmfg_rllib import DMFGQLConfig, load_policy
-from dmfg_rllib.config.run_spec import RunSpec
+from dmfg_rllib import DMFGQL, DMFGQLConfig, MeanFieldConfig, load_policy
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.rllib.algorithms import CONFIGS, DMFGQL
 
 RED, BLUE = {"red_0", "red_1", "red_2"}, {"blue_0", "blue_1", "blue_2"}
 
@@ -60,14 +58,14 @@ def test_the_default_is_an_algorithm_with_a_policy_for_each_agent_and_no_ray(bui
 
 
 @pytest.mark.parametrize("game", ["battle", "combined-arms", "gather", "tiger-deer"])
-@pytest.mark.parametrize("name", CONFIGS)
+@pytest.mark.parametrize("name", ["dmfg-ql", "dmfg-ac", "mfq", "mfac", "il"])
 def test_every_algorithm_trains_on_every_game(name, game, build):
     settings = {
         "games_at_once": 2,
         "iteration_rounds": 2,
         "learning": {"batch_size": 2, "hidden": [4]},
     }
-    algo = build(CONFIGS[name]().environment(game).settings(settings, round_steps=4))
+    algo = build(MeanFieldConfig(name).environment(game).settings(settings, round_steps=4))
     assert moved_by_training(algo) == algo.config.policies
 
 
@@ -174,7 +172,7 @@ def test_overrides_by_type_and_by_module():
     config.rl_module(
         algorithm_config_overrides_per_module={"redmelee_0": DMFGQLConfig.overrides(lr=0.5)}
     )
-    policies = RunSpec(config.to_settings()).policies
+    policies = config.resolve().policies
     assert sum(plan.algo == "il" for plan in policies.values()) == 20
     assert [policy for policy, plan in policies.items() if plan.learning.lr == 0.5] == [
         "redmelee_0"

@@ -4,8 +4,8 @@ import pytest
 from helpers import changed_policies, saved, small_config
 from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 
+from dmfg_rllib import DMFGQL
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.rllib.algorithms import DMFGQL
 
 
 @pytest.fixture

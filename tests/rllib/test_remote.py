@@ -12,9 +12,8 @@ import torch
 from helpers import changed_policies, small_config
 from ray import tune
 
-from dmfg_rllib import ILConfig
+from dmfg_rllib import DMFGQL, ILConfig
 from dmfg_rllib.errors import InputError, TrainingError
-from dmfg_rllib.rllib.algorithms import DMFGQL
 
 pytestmark = pytest.mark.usefixtures("local_ray")
 

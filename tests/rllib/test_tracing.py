@@ -7,9 +7,8 @@ from ray.rllib.utils.spaces.space_utils import batch
 from ray.rllib.utils.torch_utils import convert_to_torch_tensor
 from torch.utils._pytree import tree_leaves
 
-from dmfg_rllib import load_policy
+from dmfg_rllib import MeanFieldConfig, load_policy
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.rllib.algorithms import CONFIGS
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
@@ -25,7 +24,7 @@ class Acting(torch.nn.Module):
 
 @pytest.fixture(scope="module", params=["dmfg-ql", "il", "dmfg-ac"])
 def motley(request):
-    config = CONFIGS[request.param]().environment("toys:Motley").training(execution_noise=0.5)
+    config = MeanFieldConfig(request.param).environment("toys:Motley").training(execution_noise=0.5)
     algo = config.build_algo()
     algo.train()
     yield algo

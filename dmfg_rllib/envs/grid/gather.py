@@ -70,7 +70,7 @@ class GatherSettings(GridSettings):
     def typical_entries(self) -> int:
         return max(super().typical_entries(), 160)
 
-    def tuned(self, algo: str) -> dict[str, Any]:
+    def tuned(self) -> dict[str, Any]:
         # Self-play ends in some 25 steps. Against slower eaters, a sharpened policy would go on
         # attacking empty cells in situations that it has never met.
         return {"reward_scale": 0.1, "gamma": 0.8, "execution_noise": 1}

@@ -148,9 +148,9 @@ class GridSettings(GameSettings):
         # Views lie between 0 and 1, and the settings were tuned in these games' own rewards.
         units = {"standardise_observations": False, "reward_scale": 1.0, "crowd_damping": False}
         play = {"temperature": 0.1, "entropy_bonus": 0.05, "execution_noise": 0.2}
-        return {"learning": units | play | {"batch_size": 256} | self.tuned(algo)}
+        return {"learning": units | play | {"batch_size": 256} | self.tuned()}
 
-    def tuned(self, algo: str) -> dict[str, Any]:
+    def tuned(self) -> dict[str, Any]:
         """The `learning.` settings that suit this game."""
         return {}
 

@@ -42,13 +42,12 @@ class TeamFightSettings(GridSettings):
         # Fights are over long before the step limit, and one start would teach only one fight.
         practice = {"max_steps": min(2 * self.map_size, self.max_steps), "start": "varied"}
         unset = {key: value for key, value in practice.items() if key not in self.model_fields_set}
-        return super().defaults(algo) | {"practice": unset}
-
-    def tuned(self, algo: str) -> dict[str, Any]:
         # With a longer horizon, agents learn to keep enemies alive for the reward of hitting them.
         q_learning = {"gamma": 0.93, "temperature": 0.5, "lr": 3e-3}
-        has_actor = algo in ("dmfg-ac", "mfac")
-        return {"lr_decay_steps": 500_000} | ({} if has_actor else q_learning)
+        return super().defaults(algo) | {"practice": unset, "by_rule": {"QLearning": q_learning}}
+
+    def tuned(self) -> dict[str, Any]:
+        return {"lr_decay_steps": 500_000}
 
     def fighter(self, hit_points: int) -> dict[str, float]:
         return {

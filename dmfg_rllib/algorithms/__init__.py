@@ -1,0 +1,1 @@
+"""Update rules. An algorithm is a rule and an estimator under a name."""
