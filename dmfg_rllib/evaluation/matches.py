@@ -12,6 +12,7 @@ from dmfg_rllib.envs.array_game import SEED_LIMIT, ArrayGame, Step
 from dmfg_rllib.envs.settings import GameSettings
 from dmfg_rllib.envs.spec import GameSpec
 from dmfg_rllib.errors import InputError
+from dmfg_rllib.evaluation.pairing import lineups, pairings
 from dmfg_rllib.evaluation.players import Contender
 from dmfg_rllib.evaluation.scoring import Standing, duel_of, lead_of, record_of
 from dmfg_rllib.randomness import stream
@@ -29,10 +30,12 @@ class Outcome:
     living: np.ndarray
     lengths: np.ndarray
 
-    def standing(self, contender: int) -> Standing:
-        own = self.seating == contender
-        total = (self.returns * own).sum(axis=1)
-        return Standing(total / own.sum(axis=1), total, (self.living * own).sum(axis=1))
+    def standings(self) -> Iterator[Standing]:
+        """Of each contender in turn."""
+        for contender in range(self.seating.max() + 1):
+            own = self.seating == contender
+            total = (self.returns * own).sum(axis=1)
+            yield Standing(total / own.sum(axis=1), total, (self.living * own).sum(axis=1))
 
 
 def seating_for(spec: GameSpec, contenders: int, games: int) -> np.ndarray:
@@ -95,28 +98,19 @@ def play(game: GameSettings, contenders: Sequence[Contender], count: int, seed: 
 def compare(
     game: GameSettings, contenders: Sequence[Contender], count: int, seed: int
 ) -> dict[str, Any]:
-    """The first contender's results in `count` games against each of the others.
+    """The first contender's results in `count` games against each of the others."""
 
-    teams   It plays each side in turn. More survivors wins, and reward breaks a tie.
-    seats   All share each game. The highest reward wins.
-    score   Each plays alone, on the same seeds. The higher reward wins.
-    """
-    contest, (me, *opponents) = game.spec.contest, contenders
-    # For each opponent: my standing, and theirs.
-    if contest == "teams":
-        duels = [play(game, [me, opponent], count, seed) for opponent in opponents]
-        meetings = [(duel.standing(0), duel.standing(1)) for duel in duels]
-    elif contest == "seats":
-        shared = play(game, contenders, count, seed)
-        meetings = [(shared.standing(0), shared.standing(n)) for n in range(1, len(contenders))]
-    else:
-        alone, *others = (play(game, [each], count, seed).standing(0) for each in contenders)
-        meetings = [(alone, other) for other in others]
+    def match(lineup: Sequence[int]) -> dict[int, Standing]:
+        outcome = play(game, [contenders[n] for n in lineup], count, seed)
+        return dict(zip(lineup, outcome.standings(), strict=True))
 
-    leads = [lead_of(contest, *meeting) for meeting in meetings]
+    contest, everyone = game.spec.contest, range(len(contenders))
+    rivals = len(everyone) if contest == "seats" else 1  # with seats, all share each game
+    met = pairings(contest, map(match, lineups(contest, everyone[:rivals], everyone[rivals:])))
+    leads = [lead_of(contest, *met[0, n]) for n in everyone[1:]]
     results = [
-        {"opponent": opponent.name, "games": count, **duel_of(contest, *meeting)._asdict()}
-        for opponent, meeting in zip(opponents, meetings, strict=True)
+        {"opponent": contenders[n].name, "games": count, **duel_of(lead, *met[0, n])._asdict()}
+        for n, lead in enumerate(leads, 1)
     ]
     overall = np.min(leads, axis=0) if contest == "seats" else np.concatenate(leads)
     record = {"games": len(overall), **record_of(overall)}

@@ -41,7 +41,7 @@ def _lead(mine: np.ndarray, theirs: np.ndarray) -> np.ndarray:
 
 
 def lead_of(contest: Contest, mine: Standing, theirs: Standing) -> np.ndarray:
-    """1 for a win, 0 for a draw and -1 for a loss, in each game."""
+    """1 for a win, 0 for a draw and -1 for a loss, in each game. Reward breaks a tie of teams."""
     if contest != "teams":
         return _lead(mine.reward, theirs.reward)
     by_survivors = _lead(mine.survivors, theirs.survivors)
@@ -53,9 +53,9 @@ def record_of(leads: np.ndarray) -> dict[str, int]:
     return {name: int(games.sum()) for name, games in counts.items()}
 
 
-def duel_of(contest: Contest, mine: Standing, theirs: Standing) -> Duel:
+def duel_of(leads: np.ndarray, mine: Standing, theirs: Standing) -> Duel:
     return Duel(
-        **record_of(lead_of(contest, mine, theirs)),
+        **record_of(leads),
         reward=float(mine.reward.mean()),
         opponent_reward=float(theirs.reward.mean()),
         survivors=float(mine.survivors.mean()),

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dmfg_rllib.agents.forecast import GUESSES
-from dmfg_rllib.evaluation.scoring import Duel, Standing, duel_of
+from dmfg_rllib.evaluation.pairing import pairings
+from dmfg_rllib.evaluation.scoring import Duel, Standing, duel_of, lead_of
 from dmfg_rllib.storage import Folder
 from dmfg_rllib.studies.record import Condition, Inspection, Meeting, read
 from dmfg_rllib.studies.statistics import LEAST_SEEDS, Estimate, estimate, is_rate
@@ -50,18 +51,16 @@ class Findings:
                     inspection.numbers[guess] = _late_mean(inspection.curves[guess])
                 self.inspections[entry.players[0]][entry.seed] = inspection
 
-        # Those who play alone, on the same seeds, are compared as if they had met.
-        tables: dict[tuple, dict[str, Standing]] = defaultdict(dict)
+        by_seed: dict[int, list[dict[str, Standing]]] = defaultdict(list)
         for entry in condition.meetings:
             if entry.file in done:
-                table = tables[entry.seed, condition.contest == "score" or entry.file]
-                standings = read(results, entry.file, Meeting).standings
-                for player, lists in zip(entry.players, standings, strict=True):
-                    table[player] = Standing(**{k: np.array(v) for k, v in lists.items()})
+                lists = read(results, entry.file, Meeting).standings
+                standings = (Standing(**{k: np.array(v) for k, v in one.items()}) for one in lists)
+                by_seed[entry.seed].append(dict(zip(entry.players, standings, strict=True)))
         self.duels: dict[tuple[str, str], dict[int, Duel]] = defaultdict(dict)
-        for (seed, _), table in tables.items():
-            for one, other in itertools.permutations(table, 2):
-                self.duels[one, other][seed] = duel_of(condition.contest, table[one], table[other])
+        for seed, matches in by_seed.items():
+            for pair, met in pairings(condition.contest, matches).items():
+                self.duels[pair][seed] = duel_of(lead_of(condition.contest, *met), *met)
         filmed = condition.replay and condition.replay.file in done
         self.replay = results.read(condition.replay.file) if condition.replay and filmed else None
 

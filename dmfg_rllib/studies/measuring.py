@@ -81,8 +81,7 @@ def _over_teams(
 
 def meet(game: GameSettings, players: list[Participant], seed: int, games: int) -> bytes:
     outcome = matches.play(game, [player.joining(game) for player in players], games, seed)
-    standings = [outcome.standing(number)._asdict() for number in range(len(players))]
-    lists = [{key: values.tolist() for key, values in each.items()} for each in standings]
+    lists = [{k: v.tolist() for k, v in each._asdict().items()} for each in outcome.standings()]
     return Meeting(standings=lists).model_dump_json().encode()
 
 

@@ -1,18 +1,17 @@
 """From a study to its work: the runs to train, and the results to get from them."""
 
-import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 
 from dmfg_rllib.config.settings import LIMITS, Settings
 from dmfg_rllib.envs.settings import GameSettings
-from dmfg_rllib.envs.spec import Contest
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.evaluation.film import can_film
+from dmfg_rllib.evaluation.pairing import lineups
 from dmfg_rllib.runs.checkpoint import CHECKPOINTS, Checkpoint
 from dmfg_rllib.runs.lock import LOCK
 from dmfg_rllib.runs.request import fixed_difference, fixed_settings
@@ -22,8 +21,6 @@ from dmfg_rllib.studies.definition import MOST_RUNS_AND_MATCHES, Arm, Study
 from dmfg_rllib.studies.measuring import Participant
 from dmfg_rllib.studies.record import Condition, Entry, Index
 from dmfg_rllib.studies.sources import Origin, digest_of
-
-Seated = TypeVar("Seated")
 
 
 @dataclass(frozen=True)
@@ -146,11 +143,11 @@ class Schedule:
         # Where players do not meet, an opponent is a run, and is measured as the arms are.
         alone = [*runs, *opponents] if condition.contest == "none" else runs
         condition.inspections.extend(add(measuring.inspect, ".json", [each]) for each in alone)
-        tables = list(_tables(condition.contest, runs, opponents))
-        games = self.index.games
-        condition.meetings.extend(add(measuring.meet, ".json", table, games) for table in tables)
+        # Runs meet only runs of their own seed, so seeds stay independent.
+        matches, games = list(lineups(condition.contest, runs, opponents)), self.index.games
+        condition.meetings.extend(add(measuring.meet, ".json", each, games) for each in matches)
         if condition.replay is None and can_film(game):
-            condition.replay = add(measuring.film, ".gif", tables[0] if tables else runs[:1])
+            condition.replay = add(measuring.film, ".gif", matches[0] if matches else runs[:1])
 
     def _add(
         self,
@@ -158,7 +155,7 @@ class Schedule:
         seed: int,
         work: Callable[..., bytes],
         suffix: str,
-        entrants: list[_Entrant],
+        entrants: Sequence[_Entrant],
         *more: int,
     ) -> Entry:
         """A result is named for all that it depends on, so one that exists is current."""
@@ -172,8 +169,8 @@ def _require_size(study: Study) -> None:
     count = 0
     for arms in study.conditions.values():
         game, names = arms[0].settings.game, [arm.name for arm in arms]
-        tables = _tables(game.spec.contest, names, study.design.opponents_in(game))
-        count += (len(arms) + sum(1 for _ in tables)) * len(study.design.seeds)
+        matches = lineups(game.spec.contest, names, study.design.opponents_in(game))
+        count += (len(arms) + sum(1 for _ in matches)) * len(study.design.seeds)
     if count > MOST_RUNS_AND_MATCHES:
         raise InputError(
             f"The study has {count:,} runs and matches; the limit is {MOST_RUNS_AND_MATCHES:,}."
@@ -182,17 +179,3 @@ def _require_size(study: Study) -> None:
 
 def _limits(settings: Settings) -> list[float | None]:
     return [getattr(settings, limit) for limit in LIMITS]
-
-
-def _tables(
-    contest: Contest, runs: list[Seated], opponents: list[Seated]
-) -> Iterator[list[Seated]]:
-    """Who plays together. Runs meet only runs of their own seed, so seeds stay independent."""
-    if contest == "teams":
-        yield from map(list, itertools.combinations(runs, 2))
-    elif contest == "seats" and len(runs) > 1:
-        yield runs
-    if contest == "score":
-        yield from ([player] for player in (*runs, *opponents))
-    elif contest != "none":
-        yield from map(list, itertools.product(runs, opponents))
