@@ -2,15 +2,47 @@
 
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dmfg_rllib.errors import InputError
+from dmfg_rllib.cli.study import study
+from dmfg_rllib.cli.train import train
+from dmfg_rllib.cli.tune import tune
+from dmfg_rllib.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from dmfg_rllib.launch.shipping import Command
 
 # EX_TEMPFAIL. No job exits with it, so a script cannot take a lost connection for a failed job.
 _OUTCOME_UNKNOWN = 75
+_COMMANDS: dict[str, Callable[..., None]] = {"train": train, "study": study, "tune": tune}
+
+
+def parse(name: str, *words: str) -> "Command":
+    """With that command's own parser, so that what it would refuse never becomes a job."""
+    from dmfg_rllib.launch.shipping import Command
+
+    if name not in _COMMANDS:
+        raise unknown("command to submit", name, _COMMANDS)
+    app = typer.Typer(add_completion=False)
+    app.command()(_COMMANDS[name])
+    parser = typer.main.get_command(app)
+    given = parser.make_context(f"dmfg {name}", list(words)).params
+    if (out := given.pop("out")) is None:
+        raise InputError(
+            "A job needs --out: a path that all nodes share, or a storage URI. The job's own "
+            "directory is temporary, and results there would vanish with it."
+        )
+    source, assignments = given.pop(str(parser.params[0].name)), given.pop("assignments", ())
+    options = [
+        each.opts[0] if value is True else f"{each.opts[0]}={value}"
+        for each in parser.params
+        if (value := given.get(str(each.name))) is not None and value is not False
+    ]
+    return Command(name, str(source), out, assignments or (), options)
 
 
 def submit(
@@ -30,7 +62,7 @@ def submit(
     from dmfg_rllib.launch.shipping import pack
 
     with tempfile.TemporaryDirectory() as staging:
-        shipment = pack(command, include or [], Path(staging))
+        shipment = pack(parse(*command), include or [], Path(staging))
         job, settings = Job(address), shipment.settings
         asked = [settings.get(key) for key in ("runners", "shards")]
         needed = sum(each for each in asked if isinstance(each, int))

@@ -1,24 +1,21 @@
 """What a job needs from this machine: the package, its settings and the user's own code."""
 
-import argparse
 import json
 import re
 import uuid
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple
 
 import dmfg_rllib
 from dmfg_rllib.config.layers import Layer, as_layer, flatten, merge
 from dmfg_rllib.config.yaml_input import as_yaml, is_yaml, read_assignments, read_yaml
-from dmfg_rllib.errors import InputError, unknown
+from dmfg_rllib.errors import InputError
 from dmfg_rllib.runs.folder import MARKER_VARIABLE
 from dmfg_rllib.storage import Folder
 
-_COMMANDS = ("train", "study", "tune")
-_OPTIONS = ("algo", "games", "minutes", "seed", "seeds")
 _NEVER = ("runs", "__pycache__")
 # The Jobs server refuses a request with a larger body, which here is the archive.
 _MOST_BYTES = 100 * 2**20
@@ -26,9 +23,14 @@ _MOST_BYTES = 100 * 2**20
 _PATH_KEYS = ("weights_from", "opponents", "city")
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"In the command to submit: {message}.")
+class Command(NamedTuple):
+    """A parsed `dmfg` command line."""
+
+    name: str
+    source: str  # a game, or a file of settings
+    out: str
+    assignments: Sequence[str]
+    options: Sequence[str]  # the others, each as one word
 
 
 @dataclass
@@ -40,49 +42,24 @@ class Shipment:
     marker: Path | None = None
 
 
-def pack(command: list[str], includes: list[Path], staging: Path) -> Shipment:
+def pack(command: Command, includes: list[Path], staging: Path) -> Shipment:
     """Zip the job's files in `staging`, and make its paths independent of this directory."""
-    if not command or command[0] not in _COMMANDS:
-        raise unknown("command to submit", command[0] if command else "", _COMMANDS)
-    parser = _Parser(add_help=False, allow_abbrev=False)
-    parser.add_argument("source", metavar="GAME or FILE")
-    parser.add_argument("--out")
-    parser.add_argument("--set", action="append", default=[])
-    for name in _OPTIONS:  # so that a value is no source
-        parser.add_argument(f"--{name}")
-    given, rest = parser.parse_known_args(command[1:])
-    if given.out is None:
-        raise InputError(
-            "A job needs --out: a path that all nodes share, or a storage URI. The job's own "
-            "directory is temporary, and results there would vanish with it."
-        )
-
-    source, settings = given.source, as_layer({"game": given.source})
-    made = {}
+    source, settings, made = command.source, as_layer({"game": command.source}), {}
     if is_yaml(source):
-        data = _anchored(read_yaml(Path(source)))
+        data = _anchored(read_yaml(source))
         source, settings = "settings.yaml", as_layer(data)
         (staging / source).write_bytes(as_yaml(data))
         made[Path(source)] = staging / source
-    assignments = [_anchored_assignment(each) for each in given.set]
-    settings = merge(settings, read_assignments(assignments))
-    for name in _OPTIONS:
-        rest += [f"--{name}={value}" for value in [getattr(given, name)] if value is not None]
-    out = Folder.at(given.out)
-    arguments = [
-        command[0],
-        source,
-        f"--out={out}",
-        *(f"--set={each}" for each in assignments),
-        *rest,
-    ]
+    assignments = [_anchored_assignment(each) for each in command.assignments]
+    settings, out = merge(settings, read_assignments(assignments)), Folder.at(command.out)
+    options = [f"--out={out}", *(f"--set={each}" for each in assignments), *command.options]
 
     package = Path(dmfg_rllib.__file__).parent
     files = {file.relative_to(package.parent): file for file in _files_in(package)}
     files |= {file: file for file in (*_users_code(settings), *_included(includes))}
-    shipment = Shipment(arguments, settings, staging / "job.zip")
+    shipment = Shipment([command.name, source, *options], settings, staging / "job.zip")
     _zip(files | made, shipment.archive)
-    if out.path and not Path(given.out).expanduser().is_absolute() and "://" not in given.out:
+    if out.path and not Path(command.out).expanduser().is_absolute() and "://" not in command.out:
         # A relative path means this machine's directory. The job proves that it shares it.
         shipment.marker = Path.cwd() / f".dmfg-job-{uuid.uuid4().hex}"
         shipment.variables[MARKER_VARIABLE] = str(shipment.marker)

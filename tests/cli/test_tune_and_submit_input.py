@@ -9,6 +9,7 @@ import yaml
 from helpers import dmfg
 from ray._private import ray_constants
 
+from dmfg_rllib.cli.submit import parse
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.launch import shipping
 from dmfg_rllib.launch.shipping import pack
@@ -66,7 +67,7 @@ def test_a_job_gets_the_users_code_and_nothing_private(tmp_path, monkeypatch):
         "--set",
         "agents.blue.weights_from=runs/old",
     ]
-    shipment = pack([*command, "--resume"], [Path("maps")], staging)
+    shipment = pack(parse(*command, "--resume"), [Path("maps")], staging)
     arguments = shipment.arguments
     with zipfile.ZipFile(shipment.archive) as archive:
         files, settings = set(archive.namelist()), yaml.safe_load(archive.read("settings.yaml"))
@@ -86,9 +87,36 @@ def test_a_job_gets_the_users_code_and_nothing_private(tmp_path, monkeypatch):
         "settings.yaml",
         out,
         f'--set=agents.blue.weights_from="{old}"',
-        "--resume",
         "--games=5",
+        "--resume",
     ]
+
+
+@pytest.mark.parametrize(
+    ("line", "options"),
+    [
+        ("train --seed 0 it --trust --minutes=0.5", ["--minutes=0.5", "--seed=0", "--trust"]),
+        ("study --seeds 2 it", ["--seeds=2"]),
+        ("tune it", []),
+    ],
+)
+def test_a_job_keeps_every_option_of_its_command(line, options):
+    command = parse(*line.split(), "--out", "s3://bucket/run")
+    assert (command.source, command.out, command.options) == ("it", "s3://bucket/run", options)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("trian battle", "Did you mean 'train'"),
+        ("train battle --games many", "'many' is not a valid"),
+        ("train battle --seeds 2", "No such option"),
+        ("tune", "Missing argument"),
+    ],
+)
+def test_a_command_that_would_be_refused_is_not_submitted(line, message):
+    answer = dmfg("submit", "--address", "http://127.0.0.1:1", "--", *line.split(), "--out", "/run")
+    assert (answer.status, message in answer.err) == (2, True), answer.err
 
 
 def test_the_limit_is_rays_and_holds_for_what_is_sent(tmp_path, monkeypatch):
@@ -97,7 +125,7 @@ def test_the_limit_is_rays_and_holds_for_what_is_sent(tmp_path, monkeypatch):
 
     def packed():
         return pack(
-            ["train", "battle", "--out", "/run"], [Path("data")], tmp_path
+            parse("train", "battle", "--out", "/run"), [Path("data")], tmp_path
         ).archive.read_bytes()
 
     Path("data").write_bytes(bytes(4_000_000))
