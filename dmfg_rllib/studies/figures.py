@@ -124,7 +124,7 @@ def cross_play(findings: Findings) -> Figure | None:
 
 
 def profile(findings: Findings, name: str) -> Figure | None:
-    """A list that the game measures, named like `service_rate_by_hour`."""
+    """A list that the game measures, named `MEASURE_by_AXIS`."""
     measure, _, over = name.partition("_by_")
     figure = Figure(figsize=(6.5, 3))
     axes = figure.add_subplot(xlabel=in_words(over), ylabel=in_words(measure))

@@ -14,9 +14,6 @@ from dmfg_rllib.storage import Folder
 from dmfg_rllib.studies.record import Condition, Inspection, Meeting, read
 from dmfg_rllib.studies.statistics import LEAST_SEEDS, Estimate, estimate, is_rate
 
-# Where players do not meet: the measures that rank them, and which way is better.
-_RANKING = {"service_rate": 1, "exploitability": -1}
-
 
 class Comparison(NamedTuple):
     player: str
@@ -90,7 +87,7 @@ class Findings:
 
     @property
     def ranking_measure(self) -> str | None:
-        return next((name for name in _RANKING if name in self.number_names), None)
+        return next((name for name in self.condition.ranking if name in self.number_names), None)
 
     def comparisons(self) -> Iterator[Comparison]:
         """Each is of values paired by seed."""
@@ -106,7 +103,7 @@ class Findings:
                 mine, theirs = self.numbers(one, name), self.numbers(other, name)
                 if seeds := sorted(mine.keys() & theirs.keys()):
                     value = estimate([mine[seed] - theirs[seed] for seed in seeds])
-                    lead = _RANKING[name] * value.side(0)
+                    lead = self.condition.ranking[name] * value.side(0)
                     yield Comparison(one, other, f"{name}_difference", value, lead)
 
 

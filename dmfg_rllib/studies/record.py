@@ -4,7 +4,7 @@ docs/studies.md describes the format.
 """
 
 import json
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
@@ -47,7 +47,8 @@ class Condition(BaseModel):
     contest: Contest
     settings: dict[str, dict[str, Any]]  # by arm
     opponents: list[str]
-    # Format 1 has neither of these.
+    # Format 1 has none of these three, and ranked every game by whichever of two measures it had.
+    ranking: dict[str, Literal[1, -1]] = {"service_rate": 1, "exploitability": -1}
     stated: dict[str, list[str]] = {}  # by arm, the settings that the file gave
     sources: dict[str, dict[str, str | None]] = {}  # by arm and opponent
     inspections: list[Entry] = []

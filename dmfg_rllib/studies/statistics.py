@@ -43,5 +43,5 @@ def estimate(by_seed: ArrayLike, rate: bool = False) -> Estimate:
 
 
 def is_rate(measure: str) -> bool:
-    """Whether it lies from 0 to 1, as `service_rate` and `service_rate_by_hour` do."""
+    """Whether it lies from 0 to 1, as any `NAME_rate` or `NAME_rate_by_AXIS` does."""
     return measure.partition("_by_")[0].endswith("_rate")
