@@ -38,14 +38,3 @@ def catching_signals() -> Iterator[threading.Event]:
         yield interrupted
     finally:
         restore(*usual)
-
-
-@contextmanager
-def children_outliving_hangup() -> Iterator[None]:
-    """Processes that are started in here block SIGHUP, as Ray's block Ctrl-C. A terminal sends it
-    to them all, and the driver still needs them to save."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)

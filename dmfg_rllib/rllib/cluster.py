@@ -2,17 +2,17 @@
 
 import os
 import re
+import signal
 import socket
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 from urllib.parse import urlsplit
 
 import ray
 
 from dmfg_rllib.errors import InputError, TrainingError
-from dmfg_rllib.launch.signals import children_outliving_hangup
 from dmfg_rllib.rllib import internals
 
 CONNECT_SECONDS = 10
@@ -20,14 +20,21 @@ CONNECT_SECONDS = 10
 Bundles = list[dict[str, float]]
 
 
-@contextmanager
-def loopback_only() -> Iterator[None]:
+def loopback_only() -> AbstractContextManager[None]:
     """While Ray has not started, keep it from looking for this machine's outside address."""
-    if ray.is_initialized() or os.environ.get("RAY_ADDRESS"):
+    elsewhere = ray.is_initialized() or os.environ.get("RAY_ADDRESS")
+    return nullcontext() if elsewhere else internals.private_node()
+
+
+@contextmanager
+def _children_outliving_hangup() -> Iterator[None]:
+    """Processes that are started in here block SIGHUP, as Ray's block Ctrl-C. A terminal sends it
+    to them all, and the driver still needs them to save."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
+    try:
         yield
-    else:
-        with internals.private_node():
-            yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def start_ray(**options: Any) -> None:
@@ -39,7 +46,7 @@ def start_ray(**options: Any) -> None:
     if os.environ.get("RAY_ADDRESS", "local") == "local":
         internals.make_token()
         # Without address="local", Ray would pick up the stale address of a killed `ray start`.
-        with internals.private_node(), children_outliving_hangup():
+        with internals.private_node(), _children_outliving_hangup():
             ray.init(address="local", include_dashboard=False, **options)
         return
     try:

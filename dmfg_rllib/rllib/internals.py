@@ -3,11 +3,10 @@
 import io
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, MutableMapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from ray._private import ray_constants, services, utils
 from ray._private.authentication import authentication_token_setup as tokens
@@ -21,6 +20,18 @@ PICKLED_CHECKPOINT = _DICT_CHECKPOINT_FILE_NAME
 
 
 @contextmanager
+def _changed(values: MutableMapping[str, Any], **changes: Any) -> Iterator[None]:
+    before = {name: values[name] for name in changes if name in values}
+    values.update(changes)
+    try:
+        yield
+    finally:
+        for name in changes.keys() - before.keys():
+            values.pop(name, None)
+        values.update(before)
+
+
+@contextmanager
 def private_node() -> Iterator[None]:
     """A Ray started in here binds to loopback, as it does on a Mac. It gets no API server: even
     without a dashboard, that process asks cloud metadata addresses what machine this is."""
@@ -30,20 +41,15 @@ def private_node() -> Iterator[None]:
         # Ray would lower its workers' priority, and the driver's threads would starve a runner.
         "RAY_worker_niceness": "0",
     }
-    before = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
-    try:
-        with (
-            mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-            mock.patch.object(services, "start_api_server", return_value=(None, None)),
-        ):
-            yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value
+    # If Ray renamed these, setting them would silently protect nothing.
+    if not (hasattr(ray_constants, "ENABLE_RAY_CLUSTER") and hasattr(services, "start_api_server")):
+        raise RuntimeError("This version of Ray cannot be kept to this machine.")
+    with (
+        _changed(os.environ, **variables),
+        _changed(vars(ray_constants), ENABLE_RAY_CLUSTER=False),
+        _changed(vars(services), start_api_server=lambda *args, **kwargs: (None, None)),
+    ):
+        yield
 
 
 def make_token() -> None:
@@ -112,5 +118,5 @@ def jobs_client(address: str, timeout: float) -> Any:
             """Returns the URI by which a job names it."""
             return self._upload_package_if_needed(str(archive), False, is_file=True)
 
-    with mock.patch.dict(os.environ, RAY_API_SERVER_ADDRESS=address):
+    with _changed(os.environ, RAY_API_SERVER_ADDRESS=address):
         return Client(address)
