@@ -5,7 +5,6 @@ import re
 import uuid
 import zipfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,13 +32,15 @@ class Command(NamedTuple):
     options: Sequence[str]  # the others, each as one word
 
 
-@dataclass
-class Shipment:
+class Shipment(NamedTuple):
     arguments: list[str]  # as the job will get them
     settings: Layer
     archive: Path
-    variables: dict[str, str] = field(default_factory=dict)
-    marker: Path | None = None
+    marker: Path | None  # a file by which the job proves that it shares this directory
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {MARKER_VARIABLE: str(self.marker)} if self.marker else {}
 
 
 def pack(command: Command, includes: list[Path], staging: Path) -> Shipment:
@@ -57,13 +58,10 @@ def pack(command: Command, includes: list[Path], staging: Path) -> Shipment:
     package = Path(dmfg_rllib.__file__).parent
     files = {file.relative_to(package.parent): file for file in _files_in(package)}
     files |= {file: file for file in (*_users_code(settings), *_included(includes))}
-    shipment = Shipment([command.name, source, *options], settings, staging / "job.zip")
-    _zip(files | made, shipment.archive)
-    if out.path and not Path(command.out).expanduser().is_absolute() and "://" not in command.out:
-        # A relative path means this machine's directory. The job proves that it shares it.
-        shipment.marker = Path.cwd() / f".dmfg-job-{uuid.uuid4().hex}"
-        shipment.variables[MARKER_VARIABLE] = str(shipment.marker)
-    return shipment
+    _zip(files | made, archive := staging / "job.zip")
+    relative = "://" not in command.out and not Path(command.out).expanduser().is_absolute()
+    marker = Path.cwd() / f".dmfg-job-{uuid.uuid4().hex}" if out.path and relative else None
+    return Shipment([command.name, source, *options], settings, archive, marker)
 
 
 def _zip(files: dict[Path, Path], target: Path) -> None:
@@ -123,11 +121,8 @@ def _users_code(settings: Layer) -> Iterator[Path]:
         return
     yield from Path().glob("*.py")
     for folder in Path().iterdir():
-        if (
-            folder.name != "dmfg_rllib"
-            and folder.is_dir()
-            and (folder.name in modules or (folder / "__init__.py").exists())
-        ):
+        is_code = folder.is_dir() and (folder.name in modules or (folder / "__init__.py").exists())
+        if is_code and folder.name != "dmfg_rllib":
             yield from (file for file in _files_in(folder) if file.suffix == ".py")
 
 

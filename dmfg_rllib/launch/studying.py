@@ -83,8 +83,7 @@ def _resources(training: Training) -> dict[str, Any]:
     settings = training.settings
     cpus, wait = settings.threads or 1, settings.cluster_wait_seconds
     cluster.require_cpus(cpus, "one run", wait, together=cpus, device=settings.device)
-    gpus = cluster.gpus_for(settings.device).get("GPU", 0)
-    return {"num_cpus": cpus, "num_gpus": gpus}
+    return {"num_cpus": cpus, "num_gpus": cluster.gpus_for(settings.device).get("GPU", 0)}
 
 
 def _work_off(backlog: Backlog, resources: dict[str, dict[str, Any]], results: Folder) -> None:

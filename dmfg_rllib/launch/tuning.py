@@ -87,9 +87,7 @@ class _Reporter(tune.Callback):
 
 def _chosen(settings: TuneSettings, config: dict[str, Any]) -> Layer:
     values = {key: config["dmfg"][key] for key in settings.space}
-    return {
-        key: each.item() if isinstance(each, np.generic) else each for key, each in values.items()
-    }
+    return {key: v.item() if isinstance(v, np.generic) else v for key, v in values.items()}
 
 
 def _new_tuner(search: Search, out: Folder, at_once: int) -> tune.Tuner:
@@ -145,22 +143,18 @@ def run_search(search: Search, out: Folder) -> tuple[float, Layer]:
             tuner = _new_tuner(search, out, int(cpus // per_trial))
         results = tuner.fit()
         # After Ctrl-C, Tune returns as usual, with whichever trials it had begun.
-        if (
-            sum(bool(each.error or each.metrics.get("done")) for each in results)
-            < search.tune.count
-        ):
+        over = sum(bool(each.error or each.metrics.get("done")) for each in results)
+        if over < search.tune.count:
             raise TrainingError("The search was interrupted. Run the same command to continue it.")
         ended = [each for each in results if each.error is None and each.metrics.get("evaluation")]
         if not ended:
-            raise TrainingError(
-                f"No trial finished. The first error:\n{next(iter(results.errors), '')}"
-            )
+            first_error = next(iter(results.errors), "")
+            raise TrainingError(f"No trial finished. The first error:\n{first_error}")
 
         # A trial that was stopped early cannot win on an early, lucky report.
         def rank(trial: Any) -> tuple[int, float]:
-            return trial.metrics["training_iteration"], trial.metrics["evaluation"][
-                search.tune.metric
-            ]
+            last = trial.metrics
+            return last["training_iteration"], last["evaluation"][search.tune.metric]
 
         best = max(ended, key=rank)
         chosen = _chosen(search.tune, best.config)

@@ -2,7 +2,7 @@
 
 import io
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import matplotlib as mpl
@@ -42,29 +42,26 @@ def in_words(name: str) -> str:
     return name.rpartition(".")[2].replace("_", " ").capitalize()
 
 
-def _looks() -> Iterator[dict[str, str]]:
-    for dashes, colour in itertools.cycle(itertools.product(_DASHES, _COLOURS)):
-        yield {"color": colour, "linestyle": dashes}
+def _with_looks(names: Iterable[str]) -> Iterator[tuple[str, dict[str, str]]]:
+    looks = itertools.cycle(itertools.product(_DASHES, _COLOURS))
+    for name, (dashes, colour) in zip(names, looks, strict=False):
+        yield name, {"label": name, "color": colour, "linestyle": dashes}
 
 
-def _band(
-    axes: Axes, x: Any, by_seed: np.ndarray, label: str, look: dict[str, Any], rate: bool = False
-) -> None:
-    axes.plot(x, by_seed.mean(axis=0), label=label, **look)
+def _band(axes: Axes, x: Any, by_seed: np.ndarray, look: dict, rate: bool = False) -> None:
+    axes.plot(x, by_seed.mean(axis=0), **look)
     axes.fill_between(x, *interval(by_seed, rate), color=look["color"], alpha=0.18, linewidth=0)
 
 
-def _curve(axes: Axes, findings: Findings, arm: str, name: str, label: str, look: dict) -> None:
+def _curve(axes: Axes, findings: Findings, arm: str, name: str, look: dict) -> None:
     """As far as every seed has come."""
     runs = findings.inspections[arm].values()
     if curves := [np.array(run.curves[name]).T for run in runs if name in run.curves]:
         last = min(steps[-1] for steps, _ in curves)
         first = min(max(steps[0] for steps, _ in curves), last)
         x = np.linspace(first, last, _POINTS)
-        marker = "o" if first == last else ""
-        _band(
-            axes, x, np.array([np.interp(x, *c) for c in curves]), label, look | {"marker": marker}
-        )
+        by_seed = np.array([np.interp(x, *curve) for curve in curves])
+        _band(axes, x, by_seed, look | {"marker": "o" if first == last else ""})
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.set_xlabel("Agent-steps")
 
@@ -79,8 +76,8 @@ def _with_legend(figure: Figure) -> Figure | None:
 def learning_curves(findings: Findings) -> Figure | None:
     figure = Figure(figsize=(6.5, 3))
     axes = figure.add_subplot(ylabel="Reward per agent in training")
-    for arm, look in zip(findings.arms, _looks(), strict=False):
-        _curve(axes, findings, arm, "reward", arm, look)
+    for arm, look in _with_looks(findings.arms):
+        _curve(axes, findings, arm, "reward", look)
     return _with_legend(figure)
 
 
@@ -91,8 +88,8 @@ def prediction_errors(findings: Findings) -> Figure | None:
     figure = Figure(figsize=(6.5, 0.4 + 2.4 * rows))
     for place, arm in enumerate(arms):
         axes = figure.add_subplot(rows, columns, place + 1, title=arm, ylabel="Squared error")
-        for guess, label, look in zip(GUESSES, _GUESS_LABELS, _looks(), strict=False):
-            _curve(axes, findings, arm, guess, label, look)
+        for guess, (_, look) in zip(GUESSES, _with_looks(_GUESS_LABELS), strict=True):
+            _curve(axes, findings, arm, guess, look)
         axes.set_ylim(bottom=0)
     return _with_legend(figure)
 
@@ -128,9 +125,9 @@ def profile(findings: Findings, name: str) -> Figure | None:
     measure, _, over = name.partition("_by_")
     figure = Figure(figsize=(6.5, 3))
     axes = figure.add_subplot(xlabel=in_words(over), ylabel=in_words(measure))
-    for arm, look in zip(findings.arms, _looks(), strict=False):
+    for arm, look in _with_looks(findings.arms):
         if lists := [run.profiles[name] for run in findings.inspections[arm].values()]:
-            _band(axes, np.arange(len(lists[0])), np.array(lists, float), arm, look, is_rate(name))
+            _band(axes, np.arange(len(lists[0])), np.array(lists, float), look, is_rate(name))
     return _with_legend(figure)
 
 
@@ -141,10 +138,10 @@ def sweep(conditions: Sequence[Findings], setting: str) -> Figure | None:
         return None
     figure = Figure(figsize=(6.5, 3))
     axes = figure.add_subplot(xlabel=in_words(setting), ylabel=in_words(measure))
-    for arm, look in zip(along[0].arms, _looks(), strict=False):
+    for arm, look in _with_looks(along[0].arms):
         numbers = (each.number(arm, measure) for each in along)
         mean, low, high = np.array([each[:3] if each else [np.nan] * 3 for each in numbers]).T
-        axes.plot(mean, marker="o", label=arm, **look)  # type: ignore[arg-type]
+        axes.plot(mean, marker="o", **look)  # type: ignore[arg-type]
         axes.fill_between(range(len(along)), low, high, color=look["color"], alpha=0.18)
     axes.set_xticks(range(len(along)), [str(each.condition.varied[setting]) for each in along])
     return _with_legend(figure)

@@ -38,6 +38,7 @@ class Findings:
 
     def __init__(self, condition: Condition, results: Folder) -> None:
         self.condition, self.arms, done = condition, list(condition.settings), set(results.names())
+        self.players = [*self.arms, *condition.opponents]
         entries = [*condition.inspections, *condition.meetings]
         self.missing = sum(entry.file not in done for entry in entries)
         self.inspections: dict[str, dict[int, Inspection]] = {each: {} for each in self.players}
@@ -47,6 +48,9 @@ class Findings:
                 for guess in inspection.curves.keys() & GUESSES:
                     inspection.numbers[guess] = _late_mean(inspection.curves[guess])
                 self.inspections[entry.players[0]][entry.seed] = inspection
+        self.runs = [run for runs in self.inspections.values() for run in runs.values()]
+        self.number_names = list(dict.fromkeys(name for run in self.runs for name in run.numbers))
+        self.ranking_measure = next((n for n in condition.ranking if n in self.number_names), None)
 
         by_seed: dict[int, list[dict[str, Standing]]] = defaultdict(list)
         for entry in condition.meetings:
@@ -58,12 +62,8 @@ class Findings:
         for seed, matches in by_seed.items():
             for pair, met in pairings(condition.contest, matches).items():
                 self.duels[pair][seed] = duel_of(lead_of(condition.contest, *met), *met)
-        filmed = condition.replay and condition.replay.file in done
-        self.replay = results.read(condition.replay.file) if condition.replay and filmed else None
-
-    @property
-    def players(self) -> list[str]:
-        return [*self.arms, *self.condition.opponents]
+        film = condition.replay
+        self.replay = results.read(film.file) if film and film.file in done else None
 
     def win_rate(self, player: str, opponent: str) -> Estimate | None:
         duels = self.duels.get((player, opponent))
@@ -76,18 +76,6 @@ class Findings:
     def number(self, arm: str, name: str) -> Estimate | None:
         values = list(self.numbers(arm, name).values())
         return estimate(values, is_rate(name)) if values else None
-
-    @property
-    def runs(self) -> list[Inspection]:
-        return [run for runs in self.inspections.values() for run in runs.values()]
-
-    @property
-    def number_names(self) -> list[str]:
-        return list(dict.fromkeys(name for run in self.runs for name in run.numbers))
-
-    @property
-    def ranking_measure(self) -> str | None:
-        return next((name for name in self.condition.ranking if name in self.number_names), None)
 
     def comparisons(self) -> Iterator[Comparison]:
         """Each is of values paired by seed."""

@@ -86,9 +86,7 @@ def meet(game: GameSettings, players: list[Participant], seed: int, games: int) 
 
 
 def film(game: GameSettings, players: list[Participant], seed: int) -> bytes:
-    frames, file = (
-        filming.film(game, [player.joining(game) for player in players], seed),
-        io.BytesIO(),
-    )
+    frames = filming.film(game, [player.joining(game) for player in players], seed)
+    file = io.BytesIO()
     write_gif(next(frames), itertools.islice(frames, _MOST_FRAMES), file, filming.FRAMES_PER_SECOND)
     return file.getvalue()

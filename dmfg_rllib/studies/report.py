@@ -6,7 +6,6 @@ import re
 import tempfile
 from collections.abc import Iterator
 from importlib.resources import files
-from typing import Any
 
 import jinja2
 import matplotlib as mpl
@@ -108,19 +107,14 @@ def _as_text(value: Estimate | None, name: str) -> str:
 
     if value is None:
         return ""
-    spread = (
-        f" ({spelt(value.low)} to {spelt(value.high)})"
-        if value.high - value.low > 1e-9 * abs(value.mean)
-        else ""
-    )
-    return spelt(value.mean) + spread
+    if value.high - value.low > 1e-9 * abs(value.mean):
+        return f"{spelt(value.mean)} ({spelt(value.low)} to {spelt(value.high)})"
+    return spelt(value.mean)
 
 
 def _settings_rows(findings: Findings) -> Iterator[tuple[str, list[str]]]:
     """One value if the arms agree, and else each arm's."""
-    by_arm: list[dict[str, Any]] = [
-        dict(flatten(each)) for each in findings.condition.settings.values()
-    ]
+    by_arm = [dict(flatten(each)) for each in findings.condition.settings.values()]
     for key in dict.fromkeys(key for values in by_arm for key in values if key != "seed"):
         values = [json.dumps(each.get(key), ensure_ascii=False) for each in by_arm]
         yield key, values if len(set(values)) > 1 else values[:1]

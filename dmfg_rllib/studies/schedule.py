@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -110,22 +109,14 @@ class Schedule:
             origin = Origin(sources.get(opponent, {}), arms[0].settings, opponent)
             identity = digest_of([played, opponent, origin.digests, arms[0].sources])
             opponents.append(_Entrant(Participant(opponent, None), origin, identity))
-        origins = [Origin(arm.sources, arm.settings) for arm in arms]
-        identities = [
-            digest_of(
-                [
-                    played,
-                    arm.name,
-                    arm.sources,
-                    fixed_settings(arm.seeded(0)),
-                    _limits(arm.settings),
-                ]
-            )
-            for arm in arms
-        ]
+        entrants = []
+        for arm in arms:
+            fixed, limits = fixed_settings(arm.seeded(0)), _limits(arm.settings)
+            identity = digest_of([played, arm.name, arm.sources, fixed, limits])
+            entrants.append((arm, Origin(arm.sources, arm.settings), identity))
         for seed in self.index.seeds:
             runs = []
-            for arm, origin, identity in zip(arms, origins, identities, strict=True):
+            for arm, origin, identity in entrants:
                 folder = self._locate(arm, seed)
                 self.trainings[str(folder)] = Training(arm, seed, folder, origin)
                 runs.append(_Entrant(Participant(arm.name, folder), origin, identity))
@@ -139,7 +130,13 @@ class Schedule:
         opponents: list[_Entrant],
         seed: int,
     ) -> None:
-        add = partial(self._add, game, seed)
+        def add(work: Callable, suffix: str, entrants: Sequence[_Entrant], *more: int) -> Entry:
+            """A result is named for all that it depends on, so one that exists is current."""
+            digest = digest_of([[each.identity for each in entrants], seed, more])
+            file = f"{work.__name__}-{digest}{suffix}"
+            self.measurements[file] = Measurement(file, entrants, work, game, (seed, *more))
+            return Entry(seed=seed, players=[each.player.name for each in entrants], file=file)
+
         # Where players do not meet, an opponent is a run, and is measured as the arms are.
         alone = [*runs, *opponents] if condition.contest == "none" else runs
         condition.inspections.extend(add(measuring.inspect, ".json", [each]) for each in alone)
@@ -148,21 +145,6 @@ class Schedule:
         condition.meetings.extend(add(measuring.meet, ".json", each, games) for each in matches)
         if condition.replay is None and can_film(game):
             condition.replay = add(measuring.film, ".gif", matches[0] if matches else runs[:1])
-
-    def _add(
-        self,
-        game: GameSettings,
-        seed: int,
-        work: Callable[..., bytes],
-        suffix: str,
-        entrants: Sequence[_Entrant],
-        *more: int,
-    ) -> Entry:
-        """A result is named for all that it depends on, so one that exists is current."""
-        digest = digest_of([[each.identity for each in entrants], seed, more])
-        file = f"{work.__name__}-{digest}{suffix}"
-        self.measurements[file] = Measurement(file, entrants, work, game, (seed, *more))
-        return Entry(seed=seed, players=[each.player.name for each in entrants], file=file)
 
 
 def _require_size(study: Study) -> None:
