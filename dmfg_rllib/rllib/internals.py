@@ -3,8 +3,8 @@
 import io
 import os
 import secrets
-from collections.abc import Iterator, MutableMapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, MutableMapping
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,25 @@ from ray.util import log_once
 
 # `Trainable.restore` unpickles this file if a checkpoint has one.
 PICKLED_CHECKPOINT = _DICT_CHECKPOINT_FILE_NAME
+# Where a config keeps `train_batch_size_per_learner`.
+BATCH_SIZE = "_train_batch_size_per_learner"
+# What RLlib and Tune write into a config for themselves.
+BOOKKEEPING = ("_is_frozen", "_prior_exploration_config", "__stdout_file__", "__stderr_file__")
+
+
+class AlgorithmOverrides:
+    """It comes before `Algorithm` among a class's bases."""
+
+    @staticmethod
+    def _get_env_id_and_creator(env_specifier: Any, config: Any) -> tuple[Any, None]:
+        return env_specifier, None
+
+    def _setup_logdir(self) -> None:
+        # Outside Tune, RLlib would leave an empty folder in ~/ray_results for every algorithm.
+        if is_trial(self):
+            # Tune would move into the trial's folder, and so break relative paths in settings.
+            with chdir(Path.cwd()):
+                super()._setup_logdir()  # type: ignore[misc]
 
 
 @contextmanager
@@ -63,6 +82,23 @@ def make_token() -> None:
 
 def is_trial(trainable: Any) -> bool:
     return trainable._storage is not None
+
+
+def set_iteration(trainable: Any, iteration: int) -> None:
+    trainable._iteration = iteration
+
+
+def has_option(config: Any, name: str) -> bool:
+    return hasattr(config, name) or hasattr(config, f"_{name}")
+
+
+def set_modules(multi_module: Any, modules: Mapping[str, Any]) -> None:
+    multi_module._rl_modules = modules
+
+
+def set_built(learner: Any, module: Any) -> None:
+    """What `Learner.build` leaves behind, which itself would make an optimiser for each policy."""
+    learner._module, learner._is_built = module, True
 
 
 def save_result(trainable: Any, checkpoint: Any) -> _TrainingResult:
