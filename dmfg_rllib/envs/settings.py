@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from dmfg_rllib.envs.array_game import ArrayGame, Player
 from dmfg_rllib.envs.spec import GameSpec
@@ -14,6 +14,9 @@ class GameSettings(SettingsModel):
 
     most_at_once: ClassVar[int] = 32  # the default `games_at_once` of a small population
     agents_wait: ClassVar[bool] = False  # whether agents may sit out steps, or come back
+    # The game's own measures that rank players, the first foremost: 1 if more is better, else -1.
+    ranking: ClassVar[dict[str, Literal[1, -1]]] = {}
+    path_settings: ClassVar[tuple[str, ...]] = ()  # `dmfg submit` makes these absolute
 
     name: Code
     """A built-in game, or `module:callable` returning a PettingZoo parallel environment."""

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 class FiniteSettings(OpenSettings):
     """Any other key under `game.` is a setting of the finite game itself."""
 
+    ranking = {"exploitability": -1}  # noqa: RUF012
+
     rules: Code | None = None
     """`module:callable` returning your own FiniteGame. Naming it as the game sets this."""
     agents: int = Field(100, ge=1, le=MAX_AGENTS)

@@ -1,6 +1,7 @@
 """What a job needs from this machine: the package, its settings and the user's own code."""
 
 import json
+import os
 import re
 import uuid
 import zipfile
@@ -18,8 +19,8 @@ from dmfg_rllib.storage import Folder
 _NEVER = ("runs", "__pycache__")
 # The Jobs server refuses a request with a larger body, which here is the archive.
 _MOST_BYTES = 100 * 2**20
-# Settings whose values may be paths on storage that the cluster shares.
-_PATH_KEYS = ("weights_from", "opponents", "city")
+# The settings of every game that may name a run. A game declares its own paths.
+_RUN_KEYS = ("weights_from", "opponents")
 
 
 class Command(NamedTuple):
@@ -45,14 +46,14 @@ class Shipment(NamedTuple):
 
 def pack(command: Command, includes: list[Path], staging: Path) -> Shipment:
     """Zip the job's files in `staging`, and make its paths independent of this directory."""
-    source, settings, made = command.source, as_layer({"game": command.source}), {}
+    source, made, out = command.source, {}, Folder.at(command.out)
+    data = read_yaml(source) if is_yaml(source) else {"game": source}
+    settings = merge(as_layer(data), read_assignments(command.assignments))
     if is_yaml(source):
-        data = _anchored(read_yaml(source))
-        source, settings = "settings.yaml", as_layer(data)
-        (staging / source).write_bytes(as_yaml(data))
+        source = "settings.yaml"
+        (staging / source).write_bytes(as_yaml(_anchored("", data, settings)))
         made[Path(source)] = staging / source
-    assignments = [_anchored_assignment(each) for each in command.assignments]
-    settings, out = merge(settings, read_assignments(assignments)), Folder.at(command.out)
+    assignments = [_anchored_assignment(each, settings) for each in command.assignments]
     options = [f"--out={out}", *(f"--set={each}" for each in assignments), *command.options]
 
     package = Path(dmfg_rllib.__file__).parent
@@ -86,18 +87,30 @@ def _zip(files: dict[Path, Path], target: Path) -> None:
     require_room()
 
 
-def _anchored(value: Any, is_path: bool = False) -> Any:
+def _anchored(key: str, value: Any, settings: Layer) -> Any:
     if isinstance(value, dict):
-        return {key: _anchored(each, str(key).endswith(_PATH_KEYS)) for key, each in value.items()}
+        return {name: _anchored(str(name), each, settings) for name, each in value.items()}
     if isinstance(value, list):
-        return [_anchored(each, is_path) for each in value]
-    local = is_path and isinstance(value, str) and value not in ("random", "scripted")
-    return str(Path(value).absolute()) if local and Path(value).exists() else value
+        return [_anchored(key, each, settings) for each in value]
+    named = isinstance(value, str) and value not in ("random", "scripted")
+    here = named and os.path.exists(value)  # noqa: PTH110 (Path raises for a long text)
+    return str(Path(value).absolute()) if here and _is_path(key, settings) else value
 
 
-def _anchored_assignment(assignment: str) -> str:
+def _is_path(key: str, settings: Layer) -> bool:
+    """A game takes seconds to import, so it is asked last. A study may name several."""
+    if (name := key.rpartition(".")[2]) in _RUN_KEYS:
+        return True
+    from dmfg_rllib.envs.catalogue import settings_class
+
+    named = [v for k, v in flatten(settings) if f".{k}".endswith((".game", ".game.name"))]
+    games = [game for each in named for game in (each if isinstance(each, list) else [each])]
+    return any(name in settings_class(g).path_settings for g in games if isinstance(g, str))
+
+
+def _anchored_assignment(assignment: str, settings: Layer) -> str:
     (key, value), *others = flatten(read_assignments([assignment]))
-    anchored = _anchored(value, key.endswith(_PATH_KEYS))
+    anchored = _anchored(key, value, settings)
     if others or anchored == value:
         return assignment
     return f"{key}={json.dumps(anchored, ensure_ascii=False)}"

@@ -65,6 +65,9 @@ _SHARED_VALUES: dict[str, Any] = {
 
 
 class RidePoolGame(RidePoolSettings, GameSettings):
+    ranking = {"service_rate": 1}  # noqa: RUF012
+    path_settings = ("city",)
+
     price: float = Field(0.0, ge=0)
     """`co` only: the requests that a vehicle would give up to save one minute of driving."""
 

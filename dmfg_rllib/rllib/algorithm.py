@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 from ray.rllib.utils import force_list
@@ -193,17 +192,6 @@ class MeanFieldAlgorithm(Persistent):
         self.module.add_module()
 
     remove_module = add_module
-
-    @staticmethod
-    def _get_env_id_and_creator(env_specifier: Any, config: Any) -> tuple[Any, None]:
-        return env_specifier, None
-
-    def _setup_logdir(self) -> None:
-        # Outside Tune, RLlib would leave an empty folder in ~/ray_results for every algorithm.
-        if internals.is_trial(self):
-            # Tune would move into the trial's folder, and so break relative paths in settings.
-            with contextlib.chdir(Path.cwd()):
-                super()._setup_logdir()
 
 
 class MeanFieldConfig(SettingsConfig):

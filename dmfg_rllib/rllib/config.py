@@ -24,7 +24,7 @@ AUTO = "auto"
 
 # Attributes of the config, and the settings that they stand for.
 _SETTINGS = {name: f"learning.{name}" for name in LearningSettings.model_fields} | {
-    "_train_batch_size_per_learner": "learning.batch_size",
+    internals.BATCH_SIZE: "learning.batch_size",
     "train_batch_size": "learning.batch_size",
     "num_epochs": "learning.epochs",
     "num_env_runners": "runners",
@@ -36,13 +36,7 @@ _SETTINGS = {name: f"learning.{name}" for name in LearningSettings.model_fields}
     "evaluation_duration": "evaluation.games",
 }
 # RLlib's own code computes with these, so they keep its defaults, which are also ours.
-_NOT_AUTO = {
-    "num_env_runners",
-    "num_learners",
-    "seed",
-    "evaluation_interval",
-    "_train_batch_size_per_learner",
-}
+_NOT_AUTO = {"num_env_runners", "num_learners", "seed", "evaluation_interval", internals.BATCH_SIZE}
 
 _CALLBACKS = (
     "on_algorithm_init",
@@ -55,13 +49,12 @@ _SUPPORTED = {
     *_SETTINGS,
     *(f"callbacks_{name}" for name in _CALLBACKS),
     *("dmfg", "earlier_dmfg", "env", "env_config", "callbacks_class"),
-    *("algo", "other_algos", "env_runner_cls", "_learner_class"),
+    *("algo", "other_algos", "env_runner_cls", internals.LEARNER_CLASS),
     "algorithm_config_overrides_per_module",
     *("policies", "policy_mapping_fn", "policies_to_train", "metrics_num_episodes_for_smoothing"),
     *("min_time_s_per_iteration", "min_sample_timesteps_per_iteration", "log_sys_usage"),
     *("num_cpus_for_main_process", "placement_strategy", "log_level", "disable_env_checking"),
-    *("algo_class", "class", "_is_frozen", "_prior_exploration_config"),  # RLlib's bookkeeping
-    *("__stdout_file__", "__stderr_file__"),  # Tune's
+    *("algo_class", "class", *internals.BOOKKEEPING),
 }
 
 
@@ -93,7 +86,7 @@ class SettingsConfig(AlgorithmConfig):
         for name in options.keys() & LearningSettings.model_fields.keys():
             setattr(self, name, options.pop(name))
         for name in list(options):
-            if not hasattr(self, name) and not hasattr(self, f"_{name}"):
+            if not internals.has_option(self, name):
                 own = declared_by(canonical(self.dmfg.get("algo", self.algo)))
                 if name not in own:
                     raise unknown("training option", name, LearningSettings.model_fields | own)

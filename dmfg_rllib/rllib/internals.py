@@ -19,6 +19,7 @@ from ray.util import log_once
 PICKLED_CHECKPOINT = _DICT_CHECKPOINT_FILE_NAME
 # Where a config keeps `train_batch_size_per_learner`.
 BATCH_SIZE = "_train_batch_size_per_learner"
+LEARNER_CLASS = "_learner_class"
 # What RLlib and Tune write into a config for themselves.
 BOOKKEEPING = ("_is_frozen", "_prior_exploration_config", "__stdout_file__", "__stderr_file__")
 

@@ -14,6 +14,7 @@ from dmfg_rllib.agents.policy_spec import Arrays
 from dmfg_rllib.agents.trainer import Loss, Trainer
 from dmfg_rllib.config.memory import learner_bytes, require_memory
 from dmfg_rllib.config.run_spec import RunSpec
+from dmfg_rllib.rllib import internals
 from dmfg_rllib.rllib.components import Names, chosen
 from dmfg_rllib.rllib.modules import PopulationModule
 from dmfg_rllib.rllib.threads import make_pool, take_turns
@@ -36,7 +37,8 @@ class StackLearner(TorchLearner):
         run_spec, seed = self._run_spec, self._run_spec.settings.seed
         require_memory(run_spec, learner_bytes(run_spec, self._groups.values()), "A learner")
         device = run_spec.settings.device
-        self._module = PopulationModule(model_config={"groups": self._groups, "device": device})
+        module = PopulationModule(model_config={"groups": self._groups, "device": device})
+        internals.set_built(self, module)
         for stack in self.module.stacks.values():
             stack.initialise(seed)
         self.trainers = {
@@ -44,7 +46,6 @@ class StackLearner(TorchLearner):
             for at, stack in self.module.stacks.items()
             if not stack.group.frozen
         }
-        self._is_built = True
 
     def _loss_of(self, policies: tuple[str, ...]) -> Loss:
         return partial(self.compute_loss_for_module, module_id=policies[0], config=self.config)

@@ -48,10 +48,10 @@ class PopulationModule(MultiRLModule):
         groups, device = self.model_config["groups"], self.model_config.get("device", "cpu")
         self.stacks = {at: Stack(group, device) for at, group in groups.items()}
         for stack in self.stacks.values():
-            stack.module = PolicyModule.view(
-                stack, 0
-            )  # each batch brings the whole stack's networks
-        self._rl_modules = _Views(list(self.stacks.values()))
+            # Any member's module serves, since each batch brings the whole stack's networks.
+            stack.module = PolicyModule.view(stack, 0)
+        self._views = _Views(list(self.stacks.values()))
+        internals.set_modules(self, self._views)
 
     def stacked_weights(self) -> dict[int, Arrays]:
         """The form in which weights travel between processes. On the CPU it is no copy."""
@@ -69,7 +69,7 @@ class PopulationModule(MultiRLModule):
 
     def handed_out(self) -> list[str]:
         """The policies whose modules a user holds, and may have written to."""
-        return list(self._rl_modules.made)
+        return list(self._views.made)
 
     def get_state(
         self,
@@ -78,7 +78,7 @@ class PopulationModule(MultiRLModule):
         not_components: Names = None,
         inference_only: bool = False,
     ) -> dict[str, Arrays]:
-        places = self._rl_modules.places
+        places = self._views.places
         return {
             policy: places[policy][0].get_member(places[policy][1])
             for policy in chosen(places, components, not_components, "policy")

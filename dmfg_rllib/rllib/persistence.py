@@ -37,7 +37,7 @@ _FOR_STOCK_RLLIB = (
 )
 
 
-class Persistent(Algorithm):
+class Persistent(internals.AlgorithmOverrides, Algorithm):
     """The half of `MeanFieldAlgorithm` that keeps its state. The other half builds these."""
 
     run_spec: RunSpec
@@ -94,7 +94,7 @@ class Persistent(Algorithm):
         self.env_runner_group.set_state(state.get("rollout", {}))
         if "progress" in given:
             self.progress, self._clock = Progress(**state["progress"]), None
-            self._iteration = self.progress.iterations
+            internals.set_iteration(self, self.progress.iterations)
 
     def save_checkpoint(self, checkpoint_dir: Location) -> None:
         folder = Folder.at(checkpoint_dir)

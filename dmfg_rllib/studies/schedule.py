@@ -98,6 +98,7 @@ class Schedule:
             varied=self._study.varied[name],
             game=game.label,
             contest=game.spec.contest,
+            ranking=game.ranking,
             settings={arm.name: arm.settings.as_data() for arm in arms},
             opponents=self._study.design.opponents_in(game),
             stated={arm.name: arm.stated for arm in arms},

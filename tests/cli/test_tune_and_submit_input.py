@@ -109,7 +109,7 @@ def test_a_job_keeps_every_option_of_its_command(line, options):
     ("line", "message"),
     [
         ("trian battle", "Did you mean 'train'"),
-        ("train battle --games many", "'many' is not a valid"),
+        ("train battle --games many", "Invalid value for"),
         ("train battle --seeds 2", "No such option"),
         ("tune", "Missing argument"),
     ],
@@ -117,6 +117,26 @@ def test_a_job_keeps_every_option_of_its_command(line, options):
 def test_a_command_that_would_be_refused_is_not_submitted(line, message):
     answer = dmfg("submit", "--address", "http://127.0.0.1:1", "--", *line.split(), "--out", "/run")
     assert (answer.status, message in answer.err) == (2, True), answer.err
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_path"),
+    [
+        ("game: ride-pool", True),
+        ("study: {vary: {game.name: [battle, ride-pool]}}", True),
+        ("game: my_game:make", False),
+    ],
+)
+def test_a_game_says_which_of_its_settings_are_paths(settings, is_path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("town").mkdir()
+    Path("my.yaml").write_text(f"{settings}\ngame.city: town\nalgo: town")
+    command = parse("study", "my.yaml", "--out", "/run", "--set", "practice.city=town")
+    assignment = pack(command, [], tmp_path).arguments[-1]
+    shipped = yaml.safe_load(Path("settings.yaml").read_text())
+    city = str(Path.cwd() / "town") if is_path else "town"
+    assert (shipped["game.city"], shipped["algo"]) == (city, "town")
+    assert yaml.safe_load(assignment.removeprefix("--set=practice.city=")) == city
 
 
 def test_the_limit_is_rays_and_holds_for_what_is_sent(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dmfg_rllib.storage import Folder
 from dmfg_rllib.studies.findings import Findings
-from dmfg_rllib.studies.record import Condition, Entry, Meeting
+from dmfg_rllib.studies.record import Condition, Entry, Inspection, Meeting
 from dmfg_rllib.studies.statistics import estimate, interval
 
 RESULTS = Path(__file__).parents[2] / "docs" / "results"
@@ -50,6 +50,22 @@ def test_the_published_intervals_follow_from_the_published_seeds(folder):
         found = estimate(values, rate)
         assert [float(row[key]) for key in found._fields] == pytest.approx(found)
         assert ("within noise" in row["verdict"]) == (found.side(0.5 * rate) == 0)
+
+
+@pytest.mark.parametrize(
+    ("recorded", "measure", "lead"),
+    [({"ranking": {"cost": -1}}, "cost", -1), ({}, "service_rate", 1), ({}, "exploitability", -1)],
+)
+def test_a_study_ranks_by_what_it_recorded_or_as_format_1_did(recorded, measure, lead, tmp_path):
+    entries = []
+    for arm, value in (("a", 0.5), ("b", 0.25)):
+        run = Inspection(numbers={measure: value}, profiles={}, curves={}, versions={})
+        (tmp_path / f"{arm}.json").write_text(run.model_dump_json())
+        entries += [Entry(seed=seed, players=[arm], file=f"{arm}.json") for seed in range(5)]
+    game = {"name": "", "varied": {}, "game": "any", "contest": "none", "opponents": []}
+    condition = Condition(**game, **recorded, settings={"a": {}, "b": {}}, inspections=entries)
+    [comparison] = Findings(condition, Folder.at(tmp_path)).comparisons()
+    assert (comparison.measure, comparison.lead) == (f"{measure}_difference", lead)
 
 
 def findings_of(wins_by_seed, folder):
