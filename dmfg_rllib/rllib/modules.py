@@ -10,6 +10,7 @@ from dmfg_rllib.agents.devices import on_host
 from dmfg_rllib.agents.policy_spec import Arrays
 from dmfg_rllib.agents.stack import Stack
 from dmfg_rllib.errors import unknown
+from dmfg_rllib.rllib import internals
 from dmfg_rllib.rllib.components import Names, chosen
 from dmfg_rllib.rllib.policy_module import PolicyModule
 

@@ -13,7 +13,7 @@ from moto.server import DomainDispatcherApplication, create_backend_app
 from pyarrow.fs import FileSystem, LocalFileSystem, S3FileSystem, SubTreeFileSystem
 from werkzeug.serving import make_server
 
-from dmfg_rllib import DMFGQL, load_policy
+from dmfg_rllib import MeanFieldAlgorithm, load_policy
 from dmfg_rllib.errors import InputError, TrainingError
 from dmfg_rllib.launch import training
 from dmfg_rllib.runs import lease
@@ -108,7 +108,11 @@ def test_an_algorithm_saves_and_restores_through_a_uri(bucket, tmp_path, monkeyp
         algo.train()
         restore()
         assert changed_policies(first, algo.get_weights()) == set()
-    for each in (algo, DMFGQL.from_checkpoint(bucket), DMFGQL.from_checkpoint(result.checkpoint)):
+    for each in (
+        algo,
+        MeanFieldAlgorithm.from_checkpoint(bucket),
+        MeanFieldAlgorithm.from_checkpoint(result.checkpoint),
+    ):
         assert changed_policies(first, each.get_weights()) == set()
         each.stop()
     assert not list(tmp_path.iterdir())

@@ -17,7 +17,7 @@ from ray.rllib.callbacks.callbacks import RLlibCallback
 from ray.rllib.core.rl_module import MultiRLModule, RLModule
 from ray.rllib.policy.policy import PolicySpec
 
-from dmfg_rllib import DMFGQL, DMFGQLConfig, MeanFieldConfig, load_policy
+from dmfg_rllib import DMFGQLConfig, MeanFieldAlgorithm, MeanFieldConfig, load_policy
 from dmfg_rllib.errors import InputError
 
 RED, BLUE = {"red_0", "red_1", "red_2"}, {"blue_0", "blue_1", "blue_2"}
@@ -234,7 +234,7 @@ def test_saving_and_restoring_continues_bit_for_bit(name, build, tmp_path, monke
     algo.train()
     expected = algo.get_weights()
 
-    twin = DMFGQL.from_checkpoint("relative")
+    twin = MeanFieldAlgorithm.from_checkpoint("relative")
     algo.set_state(older)
     for each in (algo, twin):
         assert each.train()["training_iteration"] == 2
@@ -243,7 +243,7 @@ def test_saving_and_restoring_continues_bit_for_bit(name, build, tmp_path, monke
 
 
 def test_a_finished_run_trains_on_in_python(tiny_run):
-    algo = DMFGQL.from_checkpoint(tiny_run)
+    algo = MeanFieldAlgorithm.from_checkpoint(tiny_run)
     assert algo.train()["games"] > 8
     assert algo.config.train_batch_size_per_learner == 16
     algo.stop()

@@ -4,7 +4,7 @@ import pytest
 from helpers import changed_policies, saved, small_config
 from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 
-from dmfg_rllib import DMFGQL
+from dmfg_rllib import MeanFieldAlgorithm
 from dmfg_rllib.errors import InputError
 
 
@@ -23,7 +23,7 @@ def test_a_filesystem_is_honoured(algo, tmp_path, monkeypatch):
     assert changed_policies(first, saved(tmp_path / "store" / "a" / "b")) == set()
     algo.train()
     algo.restore_from_path("a/b", filesystem=store)
-    twin = DMFGQL.from_checkpoint("a/b", store)
+    twin = MeanFieldAlgorithm.from_checkpoint("a/b", store)
     for each in (algo, twin):
         assert changed_policies(first, each.get_weights()) == set()
     twin.stop()
@@ -62,7 +62,7 @@ def test_what_cannot_be_honoured_is_refused_by_name(algo, tmp_path):
         "state=": lambda: algo.save_to_path(tmp_path, state={}),
         "use_msgpack=": lambda: algo.save_to_path(tmp_path, use_msgpack=True),
         "filesystem=": lambda: algo.save_to_path(tmp_path.as_uri(), filesystem=LocalFileSystem()),
-        "policy_ids": lambda: DMFGQL.from_checkpoint(tmp_path, policy_ids=["red_0"]),
+        "policy_ids": lambda: MeanFieldAlgorithm.from_checkpoint(tmp_path, policy_ids=["red_0"]),
         "from_worker": lambda: sync(from_worker_or_learner_group=algo.env_runner),
         "to_worker_indices": lambda: sync(to_worker_indices=[1]),
     }.items():

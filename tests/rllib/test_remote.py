@@ -12,7 +12,7 @@ import torch
 from helpers import changed_policies, small_config
 from ray import tune
 
-from dmfg_rllib import DMFGQL, ILConfig
+from dmfg_rllib import ILConfig, MeanFieldAlgorithm
 from dmfg_rllib.errors import InputError, TrainingError
 
 pytestmark = pytest.mark.usefixtures("local_ray")
@@ -113,7 +113,7 @@ def test_shards_learn_the_same_weights_and_a_checkpoint_fits_any_number(stopping
     sharded.stop()
     alone.train()
     for shards in (0, 2):
-        restored = stopping(DMFGQL.from_checkpoint(tmp_path, shards=shards))
+        restored = stopping(MeanFieldAlgorithm.from_checkpoint(tmp_path, shards=shards))
         restored.train()
         assert_close(alone.get_weights(), restored.get_weights())
 
@@ -121,7 +121,7 @@ def test_shards_learn_the_same_weights_and_a_checkpoint_fits_any_number(stopping
     for doomed in (restored.train, lambda: restored.save(tmp_path)):
         with pytest.raises(TrainingError, match="A shard died"):
             doomed()
-    stopping(DMFGQL.from_checkpoint(tmp_path, shards=0))
+    stopping(MeanFieldAlgorithm.from_checkpoint(tmp_path, shards=0))
 
 
 def test_a_plain_tuner(tmp_path):
@@ -135,7 +135,7 @@ def test_a_plain_tuner(tmp_path):
     results = tune.Tuner(config.algo_class, param_space=config, run_config=run_config).fit()
     untrained = small_config().build_algo()
     for result in results:
-        trained = DMFGQL.from_checkpoint(result.checkpoint)
+        trained = MeanFieldAlgorithm.from_checkpoint(result.checkpoint)
         assert trained.iteration == 2
         assert bool(changed_policies(untrained.get_weights(), trained.get_weights())) == (
             result.config["lr"] > 0
@@ -144,4 +144,4 @@ def test_a_plain_tuner(tmp_path):
 
 def test_a_trial_too_large_for_the_cluster_is_refused():
     with pytest.raises(InputError, match="6 CPUs are needed"):
-        DMFGQL.default_resource_request(small_config(runners=5).to_dict())
+        MeanFieldAlgorithm.default_resource_request(small_config(runners=5).to_dict())
