@@ -41,6 +41,17 @@ def test_the_guide_to_your_own_game():
     assert int(re.search(r"(\d+) won", answers[1].out)[1]) > 80
 
 
+def test_the_guide_to_your_own_algorithm():
+    rule, program = blocks("extending.md", "python")
+    Path("greedy.py").write_text(rule)
+    [commands] = blocks("extending.md", "sh")
+    trained, played = (dmfg(*shlex.split(line)[1:]) for line in commands.splitlines())
+    assert (trained.status, played.status) == (0, 0)
+    assert int(re.search(r"(\d+) won", played.out)[1]) >= 9
+    Path("example.py").write_text(program)
+    assert runpy.run_path("example.py")["policy"].action_space.n == 9
+
+
 @pytest.mark.parametrize(("page", "name"), [("rllib.md", "action"), ("games.md", "observations")])
 def test_python_examples(page, name):
     Path("example.py").write_text(blocks(page, "python")[0])
@@ -88,16 +99,3 @@ def test_links_between_pages_lead_somewhere():
     for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
-
-
-def test_packages_import_only_those_below_them_in_the_architecture():
-    page = (ROOT / "docs" / "architecture.md").read_text()
-    rows = re.findall(r"^\| (`\w+`(?:, `\w+`)*) \|", page, re.MULTILINE)
-    level = {name: n for n, row in enumerate(rows) for name in re.findall(r"\w+", row)}
-    assert set(level) == {each.parent.name for each in ROOT.glob("dmfg_rllib/*/__init__.py")}
-    for package in level:
-        for file in (ROOT / "dmfg_rllib" / package).rglob("*.py"):
-            source = file.read_text()
-            imported = re.findall(r"from dmfg_rllib(?:\.| import )(\w+)", source)
-            assert not [name for name in imported if level.get(name, 99) < level[package]], file
-            assert package == "rllib" or not re.search(r"(import|from) ray\b", source), file

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Playing(Protocol):
-    """What a runner needs of a rollout. `learning.rollout.Rollout` is the usual one."""
+    """What a runner needs of a rollout. `agents.rollout.Rollout` is the usual one."""
 
     @property
     def in_play(self) -> int: ...
