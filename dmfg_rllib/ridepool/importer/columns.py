@@ -1,39 +1,36 @@
-"""The columns that the importer needs, and the names under which it recognises them."""
+"""The columns of each table of a city, and the names under which the importer recognises them."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from dmfg_rllib.errors import InputError, unknown
 
 _LAT, _LON = ("lat", "latitude", "y"), ("lon", "longitude", "lng", "long", "x")
+_TLC_TIMES = ("tpep_pickup_datetime", "lpep_pickup_datetime", "Trip_Pickup_DateTime")
 
-# The first name that a table has is used.
-NAMES = {
-    "node": ("node", "node_id", "osmid", "id"),
-    "lat": _LAT,
-    "lon": _LON,
+NODES = {"node": ("node", "node_id", "osmid", "id"), "lat": _LAT, "lon": _LON}
+EDGES = {
     "source": ("source", "u", "from", "from_node"),
     "target": ("target", "v", "to", "to_node"),
     "travel_time": ("travel_time", "travel_time_s", "seconds"),
+}
+ZONES = {
     "zone": ("LocationID", "zone_id", "id", "zone"),
     "zone_lat": ("zone_lat", *_LAT),
     "zone_lon": ("zone_lon", *_LON),
-    "pickup_time": (
-        "pickup_time",
-        "pickup_datetime",
-        "tpep_pickup_datetime",
-        "lpep_pickup_datetime",
-        "Trip_Pickup_DateTime",
-    ),
+}
+TRIPS = {
+    "pickup_time": ("pickup_time", "pickup_datetime", *_TLC_TIMES),
     "pickup_lat": ("pickup_lat", "pickup_latitude", "Start_Lat"),
     "pickup_lon": ("pickup_lon", "pickup_longitude", "Start_Lon"),
     "dropoff_lat": ("dropoff_lat", "dropoff_latitude", "End_Lat"),
     "dropoff_lon": ("dropoff_lon", "dropoff_longitude", "End_Lon"),
+}
+ZONE_TRIPS = {
+    "pickup_time": TRIPS["pickup_time"],
     "pickup_zone": ("PULocationID", "pickup_zone"),
     "dropoff_zone": ("DOLocationID", "dropoff_zone"),
 }
-
-Layout = tuple[str, ...]
+ROLES = (*NODES, *EDGES, *ZONES, *{**TRIPS, **ZONE_TRIPS})
 
 
 def parse_mapping(pairs: Sequence[str]) -> dict[str, str]:
@@ -43,32 +40,7 @@ def parse_mapping(pairs: Sequence[str]) -> dict[str, str]:
         role, _, name = (part.strip() for part in pair.partition("="))
         if not name:
             raise InputError(f"--column takes ROLE=NAME, such as pickup_time=Start, not '{pair}'.")
-        if role not in NAMES:
-            raise unknown("column role", role, NAMES)
+        if role not in ROLES:
+            raise unknown("column role", role, ROLES)
         mapping[role] = name
     return mapping
-
-
-def locate(
-    header: Sequence[str], layouts: Sequence[Layout], mapping: Mapping[str, str]
-) -> tuple[dict[str, list[int]], list[str]]:
-    """For the layout that fits best: where each role's name stands, and the roles not found."""
-    keys = [_key(name) for name in header]
-
-    def positions(role: str) -> list[int]:
-        names = [mapping[role]] if role in mapping else NAMES[role]
-        found = next((key for key in map(_key, names) if key in keys), None)
-        return [position for position, key in enumerate(keys) if key == found]
-
-    # Mapping a role asks for the layouts that have it.
-    most_mapped = max(len(mapping.keys() & layout) for layout in layouts)
-    fits = []
-    for layout in layouts:
-        if len(mapping.keys() & layout) == most_mapped:
-            found = {role: at for role in layout if (at := positions(role))}
-            fits.append((found, [role for role in layout if role not in found]))
-    return max(fits, key=lambda fit: (not fit[1], len(fit[0])))
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).casefold()

@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.ridepool.importer.cells import index_ids, look_up, required_numbers, shown
+from dmfg_rllib.ridepool.importer.columns import EDGES, NODES
 from dmfg_rllib.ridepool.importer.tables import Batch, Table
 from dmfg_rllib.ridepool.streets import Streets
 
@@ -28,8 +29,7 @@ class Network(NamedTuple):
 
 
 def read_tables(nodes: Path, edges: Path, mapping: Mapping[str, str]) -> Network:
-    node_table = Table(nodes, [("node", "lat", "lon")], mapping)
-    edge_table = Table(edges, [("source", "target", "travel_time")], mapping)
+    node_table, edge_table = Table(nodes, [NODES], mapping), Table(edges, [EDGES], mapping)
     return _network(node_table.whole(), nodes, edge_table.whole(), edges)
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 from scipy.spatial import KDTree
 
 from dmfg_rllib.ridepool.importer.cells import group_ids, look_up
+from dmfg_rllib.ridepool.importer.columns import ZONES
 from dmfg_rllib.ridepool.importer.network import degrees
 from dmfg_rllib.ridepool.importer.tables import Table
 from dmfg_rllib.ridepool.streets import Streets
@@ -58,7 +59,7 @@ class Places:
 
         A zone in several parts has a row and a centre for each, and the nodes of them all.
         """
-        table = Table(path, [("zone", "zone_lat", "zone_lon")], mapping).whole()
+        table = Table(path, [ZONES], mapping).whole()
         parts = group_ids(table["zone"], "zone", path)
         self._zone_ids = {zone: number for number, zone in enumerate(parts)}
         centres = self._streets.project(*degrees(table["zone_lat"], table["zone_lon"], path))

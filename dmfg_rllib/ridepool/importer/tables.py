@@ -3,12 +3,12 @@
 import csv
 import io
 import re
-from collections import Counter, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import reduce
-from itertools import product
+from functools import partial, reduce
 from pathlib import Path
+from statistics import mode
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,7 +16,7 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
 from dmfg_rllib.errors import InputError
-from dmfg_rllib.ridepool.importer.columns import Layout, locate
+from dmfg_rllib.ridepool.importer.header import Header, Layout
 
 SEPARATORS = ",;\t|"
 HEAD_BYTES = 1 << 16
@@ -27,45 +27,50 @@ MAX_WHOLE_ROWS = 2_000_000
 # Every table of ours has numbers in its rows, and no header has one for a name.
 _NUMBER = re.compile(r"\s*[-+]?\d+([.,]\d*)?\s*")
 
-Batch = dict[str, pa.Array]
+Batch = dict[str, pa.Array]  # a column for each role
+OnMalformed = Callable[[int, str], None]  # is told the number of lines lost, and why
 
 
 class Table:
     """A file that has all the columns of one of `layouts`. Opening it reads only its header."""
 
     def __init__(self, path: Path, layouts: Sequence[Layout], mapping: Mapping[str, str]) -> None:
-        self.path, self._layouts, self._mapping = path, layouts, mapping
-        self.malformed, self.first_malformed = 0, ""  # rows with a wrong number of fields
         if not path.is_file():
             raise InputError(f"{path} is not a file.")
+        self.path, match = path, partial(Header, layouts=layouts, mapping=mapping)
         with self._reading(), pa.input_stream(path) as stream:
             head = stream.read(HEAD_BYTES)
-            self._parquet = head.startswith(b"PAR1")
-            if self._parquet:
-                self._header = pq.read_schema(path).names
-            else:
-                self._find_header(head)
-        self.positions = self._positions()
+            self._csv = None if head.startswith(b"PAR1") else _Csv(path, head, match)
+            self.header = self._csv.header if self._csv else match(pq.read_schema(path).names)
+        self.header.check(path)
 
-    def batches(self) -> Iterator[Batch]:
-        """Columns by role. Text is trimmed, empty cells are null, and empty rows are left out."""
-        self.malformed = 0
+    def batches(self, on_malformed: OnMalformed) -> Iterator[Batch]:
+        """Text is trimmed, empty cells are null, and empty rows are left out."""
         with self._reading():
-            yield from self._parquet_batches() if self._parquet else self._csv_batches()
+            batches = self._csv.batches(on_malformed) if self._csv else self._parquet_batches()
+            yield from (batch for batch in batches if any(map(len, batch.values())))
 
     def whole(self) -> Batch:
         """All the rows of a small table, none of which may be malformed."""
-        batches, rows = [], 0
-        for batch in self.batches():
-            batches.append(pa.table(batch))
-            if (rows := rows + len(batches[-1])) > MAX_WHOLE_ROWS:
+
+        def refuse(lines: int, why: str) -> None:
+            raise InputError(f"{self.path}: {why}.")
+
+        parts = []
+        for batch in self.batches(refuse):
+            parts.append(pa.table(batch))
+            if sum(map(len, parts)) > MAX_WHOLE_ROWS:
                 raise InputError(f"{self.path} has more than {MAX_WHOLE_ROWS:,} rows, the limit.")
-        if self.malformed:
-            raise InputError(f"{self.path}: {self.first_malformed}.")
-        if not rows:
+        if not parts:
             raise InputError(f"{self.path} has no rows below its header.")
-        table = pa.concat_tables(batches)
-        return {role: table[role].combine_chunks() for role in self.positions}
+        table = pa.concat_tables(parts)
+        return {role: table[role].combine_chunks() for role in table.column_names}
+
+    def _parquet_batches(self) -> Iterator[Batch]:
+        names = {role: self.header.names[at] for role, at in self.header.positions.items()}
+        with pq.ParquetFile(self.path, pre_buffer=False) as file:
+            for batch in file.iter_batches(BATCH_ROWS, columns=list(set(names.values()))):
+                yield {role: _tidy(batch[name]) for role, name in names.items()}
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -75,118 +80,82 @@ class Table:
             cause = str(error).partition("\n")[0][:200]
             raise InputError(f"Cannot read {self.path} as UTF-8 CSV or Parquet: {cause}") from error
 
-    def _positions(self) -> dict[str, int]:
-        found, missing = locate(self._header, self._layouts, self._mapping)
-        if (
-            missing
-            and not found
-            and not self._parquet
-            and any(map(_NUMBER.fullmatch, self._header))
-        ):
-            raise InputError(
-                f"{self.path} has no header: its rows begin at once, with values such as "
-                f"'{self._separator.join(self._header)[:60]}'. Add a first line that names the "
-                f"columns, among them {', '.join(self._mapping.get(r, r) for r in missing)}."
-            )
-        if missing:
-            wanted = ", ".join(self._mapping.get(role, role) for role in missing)
-            has = ", ".join(name.strip() for name in self._header)[:400]
-            raise InputError(
-                f"{self.path} has no column for {wanted}. Its columns are: {has}. "
-                f"Name the right one with --column {missing[0]}=NAME."
-            )
-        for first, *others in found.values():
-            if others:
-                raise InputError(f"{self.path} has two columns named '{self._header[first]}'.")
-        return {role: first for role, (first,) in found.items()}
 
-    def _find_header(self, head: bytes) -> None:
-        """Take the first line and separator that name the most columns, and note the layout."""
+class _Csv:
+    """Tells Arrow's reader where the header is, and takes the rows that it finds ragged."""
+
+    def __init__(self, path: Path, head: bytes, match: Callable[[list[str]], Header]) -> None:
         if not head.strip():
-            raise InputError(f"{self.path} is empty.")
+            raise InputError(f"{path} is empty.")
         if b"\0" in head:
-            raise InputError(f"{self.path} is not UTF-8 CSV or Parquet. Save it as one of those.")
-        raw_lines = head.splitlines(keepends=True)
-        lines = [line.decode("utf-8-sig", errors="replace") for line in raw_lines[:200]]
+            raise InputError(f"{path} is not UTF-8 CSV or Parquet. Save it as one of those.")
+        lines = [line.decode("utf-8-sig", errors="replace") for line in head.splitlines()]
+        readings = (
+            (match(_cells(line, separator)), separator, number)
+            for number, line in enumerate(lines[:HEADER_LINES], 1)
+            for separator in SEPARATORS
+        )
+        self.header, self._separator, self._top = max(readings, key=lambda each: each[0].fit())
+        names = self.header.names
+        if not self.header.positions and any(map(_NUMBER.fullmatch, names)):
+            raise InputError(
+                f"{path} has no header: its rows begin at once, with values such as "
+                f"'{self._separator.join(names)[:60]}'. Add a first line that names the "
+                f"columns, among them {self.header.wanted}."
+            )
+        self._path, self._has_rows = path, len(head) == HEAD_BYTES or len(lines) > self._top
+        self._named = max((at + 1 for at, name in enumerate(names) if name.strip()), default=0)
+        # Arrow takes rows of one width, and a whole file may be wider or narrower than its header.
+        sample = (_cells(line, self._separator) for line in lines[self._top : 200])
+        self._width = mode([len(cells) for cells in sample if self._fits(cells)] or [len(names)])
 
-        def fit(candidate: tuple[int, str]) -> tuple[bool, int, int]:
-            cells = _cells(lines[candidate[0]], candidate[1])
-            found, missing = locate(cells, self._layouts, self._mapping)
-            return not missing, len(found), len(cells)
-
-        at, self._separator = max(product(range(len(lines))[:HEADER_LINES], SEPARATORS), key=fit)
-        self._skip_bytes = sum(map(len, raw_lines[: at + 1]))
-        self._header = header = _cells(lines[at], self._separator)
-        self._named = max((i + 1 for i, name in enumerate(header) if name.strip()), default=0)
-        # Rows may end in more or fewer empty fields than the header does.
-        rows = [_cells(line, self._separator) for line in lines[at + 1 :]]
-        widths = Counter(len(row) for row in rows if self._fits_header(row))
-        self._width = widths.most_common(1)[0][0] if widths else len(header)
-        self._has_rows = len(head) == HEAD_BYTES or bool(head[self._skip_bytes :].strip())
-
-    def _fits_header(self, cells: list[str]) -> bool:
-        return len(cells) >= self._named and not "".join(cells[len(self._header) :]).strip()
-
-    def _parquet_batches(self) -> Iterator[Batch]:
-        names = {role: self._header[at] for role, at in self.positions.items()}
-        with pq.ParquetFile(self.path, pre_buffer=False) as file:
-            for batch in file.iter_batches(BATCH_ROWS, columns=list(set(names.values()))):
-                yield {role: _tidy(batch[name]) for role, name in names.items()}
-
-    def _csv_batches(self) -> Iterator[Batch]:
+    def batches(self, on_malformed: OnMalformed) -> Iterator[Batch]:
         if not self._has_rows:
             return
-        odd_rows: deque[str] = deque()  # filled by the reader's threads
+        ragged: deque[str] = deque()  # filled by the reader's threads
 
         def set_aside(row: arrow_csv.InvalidRow) -> str:
-            odd_rows.append(row.text)
+            ragged.append(row.text)
             return "skip"
 
+        names = [str(at) for at in range(self._width)]
         # The first column tells an empty row from one that only lacks the wanted values.
-        types = {"0": pa.binary()} | {str(at): pa.string() for at in self.positions.values()}
-        with pa.input_stream(self.path) as stream:
-            stream.read(self._skip_bytes)
-            reader = arrow_csv.open_csv(
-                stream,
-                arrow_csv.ReadOptions(
-                    column_names=[str(at) for at in range(self._width)], block_size=BLOCK_BYTES
-                ),
-                arrow_csv.ParseOptions(
-                    delimiter=self._separator,
-                    newlines_in_values=True,
-                    invalid_row_handler=set_aside,
-                ),
-                arrow_csv.ConvertOptions(column_types=types, include_columns=list(types)),
-            )
-            with reader:
-                for rows in reader:
-                    batch = {role: _tidy(rows[str(at)]) for role, at in self.positions.items()}
-                    filled = reduce(pc.or_, map(pc.is_valid, batch.values()))
-                    if filled.false_count:
-                        filled = pc.or_(filled, pc.match_substring_regex(rows["0"], r"\S"))
-                        batch = {role: column.filter(filled) for role, column in batch.items()}
-                    yield batch
-                    yield self._recover(odd_rows)
-        yield self._recover(odd_rows)
+        types = {"0": pa.binary()} | {str(at): pa.string() for at in self.header.positions.values()}
+        with arrow_csv.open_csv(
+            self._path,
+            arrow_csv.ReadOptions(skip_rows=self._top, column_names=names, block_size=BLOCK_BYTES),
+            arrow_csv.ParseOptions(
+                delimiter=self._separator, newlines_in_values=True, invalid_row_handler=set_aside
+            ),
+            arrow_csv.ConvertOptions(column_types=types, include_columns=list(types)),
+        ) as reader:
+            for rows in reader:
+                batch = {role: _tidy(rows[str(at)]) for role, at in self.header.positions.items()}
+                filled = reduce(pc.or_, map(pc.is_valid, batch.values()))
+                if filled.false_count:
+                    filled = pc.or_(filled, pc.match_substring_regex(rows["0"], r"\S"))
+                    batch = {role: column.filter(filled) for role, column in batch.items()}
+                yield batch
+                yield self._recover(ragged, on_malformed)
+        yield self._recover(ragged, on_malformed)
 
-    def _recover(self, odd_rows: deque[str]) -> Batch:
-        """Of the rows of an unusual width, keep those that differ only in empty last fields."""
+    def _fits(self, cells: list[str]) -> bool:
+        """Whether a row differs from the header only in empty last fields."""
+        return len(cells) >= self._named and not "".join(cells[len(self.header.names) :]).strip()
+
+    def _recover(self, ragged: deque[str], on_malformed: OnMalformed) -> Batch:
         kept = []
-        while odd_rows:
-            text = odd_rows.popleft()
-            if not text.strip(f' \t"{self._separator}'):
+        while ragged:
+            if not (text := ragged.popleft()).strip(f' \t"{self._separator}'):
                 continue
-            if self._fits_header(cells := _cells(text, self._separator)):
+            if self._fits(cells := _cells(text, self._separator)):
                 kept.append(cells)
                 continue
-            # An unclosed quote makes one row of many lines.
-            self.malformed += len(text.splitlines())
-            self.first_malformed = self.first_malformed or (
-                f"the row '{text[:60]}' has {len(cells)} fields, and the header has {self._named}"
-            )
+            why = f"the row '{text[:60]}' has {len(cells)} fields, and the header has {self._named}"
+            on_malformed(len(text.splitlines()), why)  # an unclosed quote joins many lines
         return {
             role: _tidy(pa.array([cells[at] for cells in kept], pa.string()))
-            for role, at in self.positions.items()
+            for role, at in self.header.positions.items()
         }
 
 

@@ -1,6 +1,5 @@
 """Reads trip files into days of requests, and accounts for every row."""
 
-import copy
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
@@ -11,19 +10,18 @@ import numpy as np
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.ridepool.city import DAY_SECONDS, Requests
 from dmfg_rllib.ridepool.importer.cells import numbers, shown
+from dmfg_rllib.ridepool.importer.columns import TRIPS, ZONE_TRIPS
 from dmfg_rllib.ridepool.importer.places import NO_COORDINATES, OFF_THE_MAP, Places
 from dmfg_rllib.ridepool.importer.tables import Batch, Table
 from dmfg_rllib.ridepool.importer.times import EPOCH, DateOrder, TimeReader
 
-COORDINATES = ("pickup_time", "pickup_lat", "pickup_lon", "dropoff_lat", "dropoff_lon")
-ZONES = ("pickup_time", "pickup_zone", "dropoff_zone")
 REASONS = ("malformed_row", "bad_time", "no_coordinates", "off_the_map", "same_node")
 MAX_ROWS = 250_000_000
 
 
 def open_trips(path: Path, mapping: Mapping[str, str], have_zones: bool) -> Table:
-    table = Table(path, [COORDINATES, ZONES], mapping)
-    if "pickup_zone" in table.positions and not have_zones:
+    table = Table(path, [TRIPS, ZONE_TRIPS], mapping)
+    if "pickup_zone" in table.header.positions and not have_zones:
         raise InputError(
             f"{path} has zone IDs instead of coordinates. "
             "Add --zones with a table of each zone's ID, lat and lon."
@@ -46,17 +44,14 @@ class Trips:
         return self.rows - sum(self.dropped.values())
 
     def read(self, table: Table) -> None:
-        times = TimeReader(
-            table.path,
-            lambda: (batch["pickup_time"] for batch in copy.copy(table).batches()),
-            self._date_order,
-            self._time_zone,
-        )
+        def malformed(lines: int, why: str) -> None:
+            self.rows += lines
+            self._drop("malformed_row", lines, f"{table.path.name}: {why}")
+
+        times = TimeReader(table, "pickup_time", self._date_order, self._time_zone)
         timed = after_midnight = 0
-        for batch in table.batches():
-            if not (rows := len(batch["pickup_time"])):
-                continue
-            self.rows += rows
+        for batch in table.batches(malformed):
+            self.rows += len(batch["pickup_time"])
             if self.rows > MAX_ROWS:
                 raise InputError(f"The trip files have more than {MAX_ROWS:,} rows, the limit.")
             seconds = times.seconds(batch["pickup_time"])
@@ -65,16 +60,11 @@ class Trips:
             self._add(batch, seconds, table.path)
         if timed > 100 and not after_midnight:
             raise InputError(f"The pickup times in {table.path} have no time of day.")
-        if table.malformed:
-            self.rows += table.malformed
-            self._drop(
-                "malformed_row", table.malformed, f"{table.path.name}: {table.first_malformed}"
-            )
 
     def days(self, seed: int) -> Iterator[tuple[date, Requests]]:
         """Hand over each day. Zones become nodes only now, so the order of rows has no effect."""
         for number in sorted(self._by_day):
-            day = EPOCH + timedelta(days=number)
+            day = EPOCH.date() + timedelta(days=number)
             time, *ends = Requests.in_order(*np.concatenate(self._by_day.pop(number), axis=1))
             rng = np.random.default_rng([seed, number])
             origin, destination = (self._places.draw_nodes(places, rng) for places in ends)
