@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from dmfg_rllib.errors import InputError
@@ -62,3 +63,9 @@ def test_each_pass_reports_the_lines_that_it_loses(table):
 def test_a_header_alone_has_no_rows(table, end):
     with pytest.raises(InputError, match="no rows below its header"):
         table(f"time,load_kwh{end}").whole()
+
+
+def test_a_parquet_column_of_lists_is_refused(tmp_path):
+    pq.write_table(pa.table({"time": ["a"], "load_kwh": [[1, 2]]}), tmp_path / "meter.parquet")
+    with pytest.raises(InputError, match="'load_kwh' holds lists"):
+        Table(tmp_path / "meter.parquet", [READINGS], {}).whole()

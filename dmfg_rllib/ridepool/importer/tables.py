@@ -70,6 +70,9 @@ class Table:
         names = {role: self.header.names[at] for role, at in self.header.positions.items()}
         with pq.ParquetFile(self.path, pre_buffer=False) as file:
             for batch in file.iter_batches(BATCH_ROWS, columns=list(set(names.values()))):
+                for column in batch.schema:
+                    if pa.types.is_nested(column.type):
+                        raise InputError(f"{self.path}: '{column.name}' holds lists or records.")
                 yield {role: _tidy(batch[name]) for role, name in names.items()}
 
     @contextmanager
