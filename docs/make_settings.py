@@ -6,9 +6,11 @@ from pathlib import Path
 from dmfg_rllib.agents.assignment import AgentSettings
 from dmfg_rllib.algorithms.catalogue import LearningSettings
 from dmfg_rllib.config.settings import CheckpointSettings, EvaluationSettings, Settings
-from dmfg_rllib.envs import catalogue
+from dmfg_rllib.envs.lookup import settings_class
+from dmfg_rllib.envs.user_game import UserGameSettings
 from dmfg_rllib.launch.search import TuneSettings
 from dmfg_rllib.mean_field.neighbourhood import MeanFieldSettings
+from dmfg_rllib.registry import GAMES
 from dmfg_rllib.studies.definition import StudySettings
 
 INTRODUCTION = """# Settings
@@ -42,11 +44,11 @@ SECTIONS = {
     "Studies": ("study.", StudySettings),
     "Tuning": ("tune.", TuneSettings),
     **{
-        f"`{name}`": ("game.", catalogue.settings_class(name))
+        f"`{name}`": ("game.", settings_class(GAMES[name]))
         for name in ("battle", "combined-arms", "gather", "tiger-deer", "ride-pool")
     },
-    "Finite games": ("game.", catalogue.settings_class("finite")),
-    "Your own game": ("game.", catalogue.settings_class("module:callable")),
+    "Finite games": ("game.", settings_class(GAMES["finite"])),
+    "Your own game": ("game.", UserGameSettings),
 }
 
 BOUNDS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}

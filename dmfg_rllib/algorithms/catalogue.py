@@ -10,7 +10,7 @@ from dmfg_rllib.algorithms.q_learning import DMFGQL, MFQ
 from dmfg_rllib.algorithms.rule import UpdateRule
 from dmfg_rllib.errors import InputError, unknown
 from dmfg_rllib.mean_field.estimators import Predicted
-from dmfg_rllib.registry import ALGORITHMS
+from dmfg_rllib.registry import ALGORITHMS, spelt
 from dmfg_rllib.settings_model import Code, SettingsModel, as_name, load_code
 from dmfg_rllib.validation import validate
 
@@ -25,10 +25,9 @@ class LearningSettings(ActorCritic.Settings, MFQ.Settings, DMFGQL.Settings, Pred
 def canonical(algo: Any) -> Any:
     if callable(algo) or ":" in str(algo):
         return algo
-    spelt = str(algo).strip().lower().replace("_", "-")
-    if spelt not in ALGORITHMS:
+    if spelt(algo) not in ALGORITHMS:
         raise unknown("algorithm", algo, ALGORITHMS)
-    return spelt
+    return spelt(algo)
 
 
 # A registered name, an `UpdateRule` class, or `module:Class`.

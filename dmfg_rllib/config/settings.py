@@ -10,7 +10,7 @@ from dmfg_rllib.algorithms.catalogue import Algo, LearningSettings, declared_by,
 from dmfg_rllib.config.agent_entries import in_order_written, settle, with_named_agents
 from dmfg_rllib.config.defaults import defaults_for
 from dmfg_rllib.config.layers import Layer, as_layer, flatten, merge
-from dmfg_rllib.envs import catalogue
+from dmfg_rllib.envs.lookup import game_settings
 from dmfg_rllib.envs.recorded import holding_out
 from dmfg_rllib.envs.settings import GameSettings
 from dmfg_rllib.envs.spec import AgentName
@@ -43,15 +43,6 @@ class EvaluationSettings(SettingsModel):
     """Opponents, as `dmfg evaluate` takes them."""
 
 
-def game_settings(data: Any) -> GameSettings:
-    if isinstance(data, GameSettings):
-        return data
-    if not isinstance(data, dict) or data.get("name") is None:
-        raise InputError("No game is named. Set game.name, to 'battle' for example.")
-    data = data | {"name": catalogue.canonical(data["name"])}
-    return validate(catalogue.settings_class(data["name"]), data, under="game")
-
-
 class Settings(SettingsModel):
     game: Annotated[SerializeAsAny[GameSettings], BeforeValidator(game_settings)]
     preset: Annotated[Literal["paper"] | None, AnyCase] = None
@@ -63,7 +54,7 @@ class Settings(SettingsModel):
     seed: int = Field(0, ge=0, lt=2**63)
     """One seed gives one result, for the same settings and the same number of rounds."""
     games: int | None = Field(None, ge=1)
-    """Stop after this many games. With no limit at all, `dmfg train` plays 2,000 of a grid game."""
+    """Stop after this many games. With no limit at all, `dmfg train` uses the game's default."""
     agent_steps: int | None = Field(None, ge=1)
     """Stop after the round in which the learners have taken this many steps in all."""
     minutes: float | None = Field(None, gt=0, le=MOST_COUNT)

@@ -2,22 +2,20 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from dmfg_rllib.envs.array_game import LONGEST_GAME, ArrayGame, Step
 from dmfg_rllib.envs.copies import make_copies
 from dmfg_rllib.envs.lives import Lives, Report
-from dmfg_rllib.envs.replies import EVERYONE, Roster, active_agent, blaming, turn_keeper
-from dmfg_rllib.envs.spaces import MASK_KEY, encode, has_mask
-from dmfg_rllib.errors import TrainingError
+from dmfg_rllib.envs.observations import blaming, dense_rows
+from dmfg_rllib.envs.replies import EVERYONE, Roster, active_agent, turn_keeper
+from dmfg_rllib.envs.settings import GameSettings
+from dmfg_rllib.envs.spaces import MASK_KEY, has_mask
 from dmfg_rllib.kernels.sparse import Rows
-
-if TYPE_CHECKING:
-    from dmfg_rllib.envs.user_game import UserGameSettings
 
 
 def is_position(value: Any) -> bool:
@@ -33,20 +31,18 @@ def _own_limit(env: Any) -> int:
 
 
 class UserGames(ArrayGame):
-    repeatable = False
     truncated: np.ndarray
 
-    def __init__(self, settings: "UserGameSettings", count: int) -> None:
-        spec, self._make = settings.spec, settings.make_env
-        self._envs = make_copies(self._make, count)
-        count = len(self._envs)
-        super().__init__(spec, count, settings.max_steps)
+    def __init__(self, settings: GameSettings, count: int, make: Callable[[], Any]) -> None:
+        spec, self._make = settings.spec, make
+        self._envs = make_copies(make, count)
+        super().__init__(settings, count := len(self._envs))
         if self.max_steps is None:
             self.longest = max(LONGEST_GAME, _own_limit(self._envs[0]))
         self.truncated = np.zeros(self.acting.shape, bool)
         self._roster, self._lives = Roster(settings.agent_ids()), Lives(*self.acting.shape)
-        self._kind_of = np.array(spec.kind_of)
-        self._first_actions = np.array([kind.first_action for kind in spec.kinds])[self._kind_of]
+        self._kinds = np.array(spec.kind_of)
+        self._first_actions = np.array([kind.first_action for kind in spec.kinds])[self._kinds]
         self._running = np.zeros(count, bool)
         self._turn_keepers: list[Any] = [None] * count
         # For each game: `env.agents`, the same as a mask, and each agent's latest observation.
@@ -67,7 +63,7 @@ class UserGames(ArrayGame):
         self._running[:] = False
         return super().begin(seeds)
 
-    def _start(self, game: int, seed: int) -> None:
+    def start(self, game: int, seed: int) -> None:
         self._envs = self._envs or [self._make() for _ in range(self.count)]
         env, report = self._envs[game], Report(*self.acting.shape)
         observations, infos = env.reset(seed=seed)
@@ -77,7 +73,7 @@ class UserGames(ArrayGame):
         self.acting[game], self.living[game] = report.ready[game], report.listed[game]
         self._running[game] = True
 
-    def _advance(self, actions: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def advance(self, actions: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         roster, report = self._roster, Report(*actions.shape)
         rewards, actions = np.zeros(actions.shape, np.float32), actions + self._first_actions
         for game in np.flatnonzero(moving).tolist():
@@ -181,28 +177,14 @@ class UserGames(ArrayGame):
             elif required:
                 raise ValueError(f"its state {info['state']} is not below game.states")
 
-    def _observe(self, wanted: np.ndarray) -> Rows:
-        start, length = np.zeros((2, *wanted.shape), np.int64)
-        ids = self._roster.ids
-        parts: list[Rows] = []
-        for number, kind in enumerate(self.spec.kinds):
-            own = wanted & (self._kind_of == number)
-            games, seats = np.nonzero(own)
-            dense = np.zeros((0, kind.inputs), np.float32)
-            if len(games):
-                seen: list[Any] = []
-                for latest, chosen in zip(self._latest, own.tolist(), strict=True):
-                    seen += map(latest.__getitem__, itertools.compress(ids, chosen))
-                with blaming(kind.name):
-                    dense = encode(kind.observation_space, seen)
-                if not np.isfinite(dense).all():
-                    raise TrainingError(f"An observation of '{kind.name}' is NaN or infinite.")
-            rows = Rows.from_dense(dense)
-            start[games, seats] = rows.start + sum(len(part.index) for part in parts)
-            length[games, seats] = rows.length
-            parts.append(rows)
-        index = np.concatenate([part.index for part in parts])
-        return Rows(start, length, index, np.concatenate([part.value for part in parts]))
+    def observe(self, wanted: np.ndarray) -> Rows:
+        def pick(kind: int, seats: np.ndarray) -> list[Any]:
+            seen: list[Any] = []
+            for latest, chosen in zip(self._latest, (wanted & seats).tolist(), strict=True):
+                seen += map(latest.__getitem__, itertools.compress(self._roster.ids, chosen))
+            return seen
+
+        return dense_rows(self.spec, self._kinds, wanted, pick)
 
     def observation(self, step: Step, game: int, seat: int) -> Any:
         return self._latest[game][self._roster.ids[seat]]

@@ -1,6 +1,8 @@
 """Settings of a game that hands its unknown keys to a function, as keyword arguments."""
 
+import inspect
 import math
+from collections.abc import Callable, Container
 from typing import Any
 
 from pydantic import ConfigDict, SerializerFunctionWrapHandler, model_serializer
@@ -35,3 +37,18 @@ class OpenSettings(GameSettings):
             if isinstance(value, str) and value.startswith(_UNSAVED):
                 raise InputError(f"game.{key} cannot be stored in a run, so give it again.")
         return dict(self.model_extra or {})
+
+    def call(self, make: Callable[..., Any], without: Container[str] = ()) -> Any:
+        """A callable that takes `max_steps` gets that too."""
+        arguments = {key: value for key, value in self.arguments.items() if key not in without}
+        try:
+            limit = getattr(self, "max_steps", None)
+            if limit and "max_steps" in inspect.signature(make).parameters:
+                arguments["max_steps"] = limit
+            return make(**arguments)
+        except InputError:
+            raise
+        except (TypeError, ValueError, AssertionError) as error:
+            raise InputError(
+                f"Cannot make the game with the settings {arguments}: {error}"
+            ) from error

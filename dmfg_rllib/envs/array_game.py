@@ -1,5 +1,7 @@
 """Many copies of one game, stepped together. Arrays are [games, agents] unless marked."""
 
+import logging
+import zlib
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Sequence
@@ -8,14 +10,20 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
+from dmfg_rllib.envs.checks import require_below, require_finite, require_sound, shaped
+from dmfg_rllib.envs.observations import dense_rows, dense_views
 from dmfg_rllib.envs.spec import GameSpec
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.kernels.sparse import Rows
 
-# The engine takes its seed as a 32-bit signed integer.
+logger = logging.getLogger(__name__)
+
+# Some engines take their seed as a 32-bit signed integer.
 SEED_LIMIT = 2**31 - 1
 # After this many steps, a game that states no step limit is taken to be endless.
 LONGEST_GAME = 20_000
+# Sparse rows are the fast path, so a game that gives them is checked in full for so many steps.
+_CHECKED_STEPS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,39 +56,54 @@ class Player(Protocol):
 
 
 class ArrayGame(ABC):
-    """A game that ends shows its final observation and is then idle until it gets a new seed."""
+    """`count` copies of a game. A subclass has a `Settings` class, `start`, `advance` and
+    `observe`. A copy that ends shows its final observation, and is idle until it starts again."""
 
-    # Whether a game's seed and actions decide its whole course.
-    repeatable: ClassVar[bool] = True
+    Settings: ClassVar[Any]
+    # Whether a game's seed and actions decide its whole course, so that resuming can replay it.
+    repeatable: ClassVar[bool] = False
     truncated: np.ndarray | None = None  # see `Step`
-    longest: int | None = None  # if a game might never end: the steps after which it seems so
 
-    def __init__(self, spec: GameSpec, count: int, max_steps: int | None) -> None:
-        self.spec, self.count, self.max_steps = spec, count, max_steps
+    def __init_subclass__(cls) -> None:
+        """Each game gets a settings class of its own that builds it, and pickles by name."""
+        if isinstance(base := getattr(cls, "Settings", None), type):
+            names = {"__module__": cls.__module__, "__qualname__": f"{cls.__qualname__}.Settings"}
+            cls.Settings = type("Settings", (base,), names | {"__doc__": base.__doc__})
+            cls.Settings.game_class = cls
+
+    def __init__(self, settings: Any, count: int) -> None:
+        spec: GameSpec = settings.spec
+        self.settings, self.spec, self.count = settings, spec, count
+        self.max_steps: int | None = getattr(settings, "max_steps", None)
+        # If a game might never end: the steps after which it seems so.
+        self.longest = None if self.max_steps else LONGEST_GAME
         shape = (count, len(spec.agents))
-        self.seeds = np.zeros(count, np.int64)
-        self.age = np.zeros(count, np.int64)
+        self.seeds, self.age = np.zeros((2, count), np.int64)
         self.returns = np.zeros(shape)
-        self.acting = np.zeros(shape, bool)
-        self.living = np.zeros(shape, bool)
-        self.positions = np.zeros((*shape, 2), np.float32)
+        self.acting, self.living = np.zeros((2, *shape), bool)
+        self.positions, self._nowhere = np.zeros((2, *shape, 2), np.float32)
         self.states = np.zeros(shape, np.int32) if spec.kinds[0].states else None
-        most_actions = max(kind.actions for kind in spec.kinds)
-        self.forbidden = np.zeros((*shape, most_actions), bool) if spec.masked else None
+        self._most_actions = max(kind.actions for kind in spec.kinds)
+        self.forbidden = np.zeros((*shape, self._most_actions), bool) if spec.masked else None
+        self._kind_of = np.array(spec.kind_of)
         self._action_counts = spec.action_counts().astype(np.uint32)
-        self._action_type = np.min_scalar_type(most_actions)
+        self._signal_counts = np.array([k.signals for k in spec.kinds], np.uint32)[self._kind_of]
         self._recent_actions: deque[np.ndarray] = deque()
+        self._steps_to_check = _CHECKED_STEPS
+        self._dense: list[np.ndarray] | None = None  # the latest observations of each kind
 
     @abstractmethod
-    def _start(self, game: int, seed: int) -> None:
-        """Begin one game, and set its `acting`, `living` and whatever else it has."""
+    def start(self, game: int, seed: int) -> None:
+        """Begin one game. All its agents are `acting` and `living`, unless this changes that."""
 
     @abstractmethod
-    def _advance(self, actions: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Step the `moving` games, update those arrays, and return rewards and terminations."""
+    def advance(self, actions: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Step the `moving` [games]. Returns rewards, and which agents or games are terminated."""
 
     @abstractmethod
-    def _observe(self, wanted: np.ndarray) -> Rows: ...
+    def observe(self, wanted: np.ndarray) -> np.ndarray | dict[str, np.ndarray] | Rows:
+        """Observations [games, agents, ...], or such an array for each kind. Only those that are
+        `wanted` are used. Sparse rows must be empty for the others."""
 
     @property
     def running(self) -> np.ndarray:
@@ -116,10 +139,12 @@ class ArrayGame(ABC):
     ) -> Step:
         acted, moving = self.acting.copy(), self.running
         actions = actions.astype(np.int32) * acted
-        if (actions.view(np.uint32) >= self._action_counts).any():  # the negative ones too
-            raise ValueError("An action lies outside its agent's action space.")
-        signals = actions if self.states is None else self.states.copy()
-        rewards, terminated = self._advance(actions, moving)
+        require_below(actions, self._action_counts, self.spec, "action")
+        signals = actions
+        if self.spec.kinds[0].states:
+            signals = shaped(self.states, np.int32, acted.shape, "states") * acted
+            require_below(signals, self._signal_counts, self.spec, "state")
+        rewards, terminated = self._outcome(self.advance(actions.copy(), moving.copy()), acted)
         self.returns += rewards
         self.age += moving
         if self.max_steps is not None:
@@ -128,26 +153,62 @@ class ArrayGame(ABC):
         ended = moving & ~running
         for game, seed in zip(starting, seeds, strict=True):
             self.seeds[game], self.age[game], self.returns[game] = seed, 0, 0
-            self._start(int(game), int(seed))
+            self.acting[game] = self.living[game] = True
+            self.start(int(game), int(seed))
         if self.repeatable:
             self._remember(actions, oldest=self.age[running].max(initial=0))
         looking_on = acted & ~terminated if self.truncated is None else self.truncated
+        self._rows = self._as_rows(self.acting | looking_on)
+        positions = self._nowhere
+        if self.spec.spatial:
+            positions = shaped(self.positions, np.float32, positions.shape, "positions")
+        if self._steps_to_check:
+            require_finite(rewards, self.spec, "rewards")
+            require_finite(positions, self.spec, "positions")
         return Step(
-            observations=self._observe(self.acting | looking_on),
-            forbidden=None if self.forbidden is None else self.forbidden.copy(),
+            observations=self._rows,
+            forbidden=self._mask() if self.spec.masked else None,
             acting=self.acting.copy(),
             acted=acted,
-            living=self.living.copy(),
+            living=shaped(self.living, bool, acted.shape, "`living` flags"),
             rewards=rewards,
             terminated=terminated,
             signals=signals,
-            positions=self.positions.copy(),
+            positions=positions,
             ended=ended,
             truncated=self.truncated,
         )
 
+    def _outcome(self, result: Any, acted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if not isinstance(result, tuple) or len(result) != 2:
+            raise InputError("The game's advance() must return (rewards, terminated).")
+        rewards, terminated = result
+        if self.truncated is not None:  # agents who wait are paid too, and their game tracks them
+            return rewards, terminated
+        rewards = np.where(acted, shaped(rewards, np.float32, acted.shape, "rewards"), 0)
+        shape = acted.shape[:1] if np.ndim(terminated) == 1 else acted.shape
+        terminated = acted & shaped(terminated, bool, shape, "terminations").reshape(self.count, -1)
+        self.acting &= ~terminated
+        return rewards, terminated
+
+    def _mask(self) -> np.ndarray:
+        forbidden = shaped(self.forbidden, bool, (*self.acting.shape, self._most_actions), "masks")
+        if (forbidden.all(axis=2) & self.acting).any():
+            raise InputError("The game forbids all the actions of an agent that must act.")
+        return forbidden
+
+    def _as_rows(self, wanted: np.ndarray) -> Rows:
+        seen, self._dense = self.observe(wanted), None
+        if not isinstance(seen, Rows):
+            self._dense = dense = dense_views(self.spec, self._kind_of, self.count, seen)
+            return dense_rows(self.spec, self._kind_of, wanted, lambda n, s: dense[n][wanted[:, s]])
+        if self._steps_to_check:
+            self._steps_to_check -= 1
+            require_sound(seen, wanted.shape, self.spec)
+        return seen
+
     def _remember(self, actions: np.ndarray, oldest: int) -> None:
-        self._recent_actions.append(actions.astype(self._action_type))
+        self._recent_actions.append(actions.astype(np.min_scalar_type(self._most_actions)))
         while len(self._recent_actions) > oldest:
             self._recent_actions.popleft()
 
@@ -160,22 +221,34 @@ class ArrayGame(ABC):
             "seeds": self.seeds[games],
             "age": self.age[games],
             "actions": actions,
+            "checksum": np.array([len(games) and self._checksum(games)]),
         }
+
+    def _checksum(self, games: np.ndarray) -> int:
+        rows = self._rows[games].packed()
+        parts = (self.acting[games], self.returns[games], rows.index, rows.value)
+        return zlib.crc32(b"".join(part.tobytes() for part in parts))
 
     def set_state(self, state: dict[str, np.ndarray]) -> Step:
         """Play the saved games again, each started so late that all arrive together."""
         games, seeds, age = state["games"], state["seeds"], state["age"]
-        if state["actions"].shape[1] != self.count or not len(games):
+        if state["actions"].shape[1] != self.count or not len(games) or not self.repeatable:
             return self.begin()
         self.acting[:] = False
         steps = [np.zeros(self.acting.shape, np.int32), *state["actions"]]
         for steps_left, actions in zip(reversed(range(len(steps))), steps, strict=True):
             step = self._step(actions, games[age == steps_left], seeds[age == steps_left])
+        if "checksum" in state and state["checksum"][0] != self._checksum(games):
+            logger.warning("The game claims to be repeatable, and is not. Its games start anew.")
+            return self.begin()
         return step
 
     def observation(self, step: Step, game: int, seat: int) -> Any:
         """One agent's latest observation, as an element of its observation space."""
-        kind = self.spec.kind(seat)
+        kind, number = self.spec.kind(seat), self._kind_of[seat]
+        if self._dense is not None:
+            place = np.count_nonzero(self._kind_of[:seat] == number)
+            return self._dense[number][game, place].astype(kind.observation_space.dtype)
         return step.observations[game, [seat]].dense(kind.inputs).reshape(kind.input_shape)
 
     def close(self) -> None:  # noqa: B027 (most games hold nothing to release)

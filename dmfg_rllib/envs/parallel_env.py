@@ -1,4 +1,4 @@
-"""Any built-in game as a standard PettingZoo parallel environment."""
+"""Any game as a standard PettingZoo parallel environment."""
 
 import warnings
 from typing import Any
@@ -8,24 +8,23 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 from dmfg_rllib.envs.array_game import SEED_LIMIT, Step
-from dmfg_rllib.envs.catalogue import canonical, settings_class
-from dmfg_rllib.envs.grid.painter import FRAMES_PER_SECOND
-from dmfg_rllib.envs.pictures import picture
+from dmfg_rllib.envs.lookup import game_settings
+from dmfg_rllib.envs.pictures import FRAMES_PER_SECOND, Painted
 from dmfg_rllib.envs.settings import GameSettings
-from dmfg_rllib.errors import unknown
-from dmfg_rllib.validation import validate
+from dmfg_rllib.envs.spaces import MASK_KEY
+from dmfg_rllib.errors import InputError, unknown
+from dmfg_rllib.settings_model import Code
 
 
 def parallel_env(
-    game: str = "battle", *, render_mode: str | None = "rgb_array", **settings: Any
+    game: Code = "battle", *, render_mode: str | None = "rgb_array", **settings: Any
 ) -> "GameEnv":
-    """A built-in game, with the settings that are documented under `game.`."""
-    data = {"name": canonical(game), **settings}
-    return GameEnv(validate(settings_class(game), data, under="game").settled(), render_mode)
+    """A game by its name or its class, with the settings that are documented under `game.`."""
+    return GameEnv(game_settings({"name": game, **settings}).settled(), render_mode)
 
 
 class GameEnv(ParallelEnv):
-    """One copy of the game that training uses. Infos give each agent's position or state."""
+    """One copy of the game that training uses. Infos give each agent's position, state or mask."""
 
     def __init__(self, settings: GameSettings, render_mode: str | None = "rgb_array") -> None:
         self.metadata: dict[str, Any] = {
@@ -37,10 +36,11 @@ class GameEnv(ParallelEnv):
             raise unknown("render_mode", render_mode, self.metadata["render_modes"])
         self.render_mode = render_mode
         self._step: Step | None = None
-        self._games, self._spec = settings.build(1), settings.spec
+        self._settings, self._games, self._spec = settings, settings.build(1), settings.spec
         self.possible_agents = list(self._spec.agents)
         self.agents: list[str] = []
         self._action_spaces = [self._spec.kind(n).action_space for n in range(self.max_num_agents)]
+        self._first_actions = np.array([space.start for space in self._action_spaces])
         self._rng = np.random.default_rng()
 
     def observation_space(self, agent: str) -> spaces.Space:
@@ -59,9 +59,8 @@ class GameEnv(ParallelEnv):
     def step(self, actions: dict[str, int]) -> tuple[dict, dict, dict, dict, dict]:
         if missing := [agent for agent in self.agents if agent not in actions]:
             raise ValueError(f"No action was given for {', '.join(missing)}.")
-        step = self._games.step(
-            np.array([[actions.get(agent, 0) for agent in self.possible_agents]])
-        )
+        chosen = [actions.get(agent, 0) for agent in self.possible_agents]
+        step = self._games.step(np.array([chosen]) - self._first_actions)
         acted = step.acted[0]
         observations, infos = self._report(step, acted)
         truncated = ~step.acting & ~step.terminated
@@ -78,7 +77,12 @@ class GameEnv(ParallelEnv):
             return None
         if self._step is None:
             raise RuntimeError("Call reset() before render().")
-        return np.array(picture(self._games, self._step))
+        if not isinstance(self._settings, Painted):
+            raise InputError(f"The settings of {self._settings.label} have no painter().")
+        teams = list(self._spec.teams)
+        seating = np.array([teams.index(self._spec.kinds[n].team) for n in self._spec.kind_of])
+        paint = self._settings.painter(self._games, teams, seating)
+        return np.array(paint(self._step, np.zeros_like(seating)))  # nobody has chosen yet
 
     def close(self) -> None:
         self.agents, self._step = [], None
@@ -94,6 +98,9 @@ class GameEnv(ParallelEnv):
             infos[agent] = (
                 {"position": step.positions[0, seat].tolist()} if self._spec.spatial else {}
             )
-            if self._games.states is not None:
+            if self._spec.kinds[0].states and self._games.states is not None:
                 infos[agent]["state"] = int(self._games.states[0, seat])
+            if step.forbidden is not None:
+                allowed = ~step.forbidden[0, seat, : self._spec.kind(seat).actions]
+                infos[agent][MASK_KEY] = allowed.astype(np.int8)
         return observations, infos

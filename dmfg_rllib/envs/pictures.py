@@ -1,38 +1,21 @@
-"""A picture of any built-in game as it stands: its board, or how its agents spread over states."""
+"""What a game's settings offer if the game can be drawn."""
+
+from collections.abc import Callable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL.Image import Image
 
-from dmfg_rllib.envs.array_game import ArrayGame, Step
-from dmfg_rllib.envs.grid.games import GridGames
-from dmfg_rllib.envs.grid.painter import INK, PAPER, PLAYERS, Painter
+from dmfg_rllib.envs.array_game import Step
 
-_WIDTH, _BARS, _LINE = 640, 160, 24
+PLAYERS = ("#d62728", "#1f6fd0", "#e08a00", "#8e44ad", "#009e9e", "#d4479b", "#6b7a00", "#555555")
+PAPER, INK = "#fafaf7", "#161616"
+FRAMES_PER_SECOND = 8
 
-
-def picture(games: ArrayGame, step: Step) -> Image.Image:
-    """Of the first game."""
-    if not isinstance(games, GridGames):
-        return _shares_of_states(games)
-    seating = np.zeros(len(games.spec.agents), int)
-    for number, seats in enumerate(games.spec.teams.values()):
-        seating[seats] = number
-    # No actions have been chosen yet, so no attack is drawn.
-    return Painter(games, list(games.spec.teams), seating).paint(step, np.zeros_like(seating))
+Paint = Callable[[Step, np.ndarray], Image]  # from a step, and the actions [agents] that answer it
 
 
-def _shares_of_states(games: ArrayGame) -> Image.Image:
-    """A bar for each state, in a chart for each kind. A full bar holds all of its agents."""
-    assert games.states is not None
-    kinds, kind_of = games.spec.kinds, np.array(games.spec.kind_of)
-    image = Image.new("RGB", (_WIDTH, (_LINE + _BARS) * len(kinds)), PAPER)
-    draw, font = ImageDraw.Draw(image), ImageFont.load_default(15)
-    for number, kind in enumerate(kinds):
-        top, states = (_LINE + _BARS) * number, games.states[0, kind_of == number]
-        draw.text((8, top + 4), f"{kind.name}: agents by state, step {games.age[0]}", INK, font)
-        width, floor = _WIDTH / kind.signals, top + _LINE + _BARS - 1
-        for state, count in zip(*np.unique(states, return_counts=True), strict=True):
-            left, height = state * width, count / len(states) * (_BARS - 1)
-            bar = (left, floor - height, left + 0.9 * width, floor)
-            draw.rectangle(bar, PLAYERS[number % len(PLAYERS)])
-    return image
+@runtime_checkable
+class Painted(Protocol):
+    def painter(self, games: Any, names: list[str], seating: np.ndarray) -> Paint:
+        """For the first of `games`. `seating` [agents] says which of `names` has each seat."""

@@ -1,8 +1,8 @@
 """What a user's game returns from `reset` and `step`, as arrays by seat."""
 
 import itertools
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,17 +12,6 @@ from dmfg_rllib.errors import InputError, TrainingError
 
 # RLlib's key, among terminations and truncations, for the game as a whole.
 EVERYONE = "__all__"
-
-
-@contextmanager
-def blaming(who: object) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, KeyError, IndexError, TypeError) as error:
-        reason = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise InputError(
-            f"The game's observation or info for '{who}' is wrong: {reason}"
-        ) from error
 
 
 class Roster:

@@ -2,10 +2,12 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 from dmfg_rllib.envs.array_game import ArrayGame, Player
 from dmfg_rllib.envs.spec import GameSpec
+from dmfg_rllib.errors import InputError
 from dmfg_rllib.settings_model import Code, SettingsModel, as_name
 
 
@@ -17,18 +19,21 @@ class GameSettings(SettingsModel):
     # The game's own measures that rank players, the first foremost: 1 if more is better, else -1.
     ranking: ClassVar[dict[str, Literal[1, -1]]] = {}
     path_settings: ClassVar[tuple[str, ...]] = ()  # `dmfg submit` makes these absolute
+    game_class: ClassVar[type[ArrayGame]]  # set by the game that has these as its `Settings`
+    code_key: ClassVar[str] = "name"  # the setting that names a user's code
 
     name: Code
-    """A built-in game, or `module:callable` returning a PettingZoo parallel environment."""
+    """A registered game, or `module:Name` of an ArrayGame or a PettingZoo parallel environment."""
 
     @property
     def label(self) -> str:
-        return as_name(self.name)
+        return as_name(self.code or self.name)
 
     @property
     def code(self) -> Code | None:
         """The user's code that building the game would import."""
-        return None
+        code = getattr(self, self.code_key)
+        return code if callable(code) or ":" in str(code) else None
 
     def as_played_by(self, other: "GameSettings") -> "GameSettings":
         """This game, with those of another run's game settings that belong to its players."""
@@ -43,16 +48,24 @@ class GameSettings(SettingsModel):
         return self
 
     def settled(self) -> "GameSettings":
-        """These settings or, if the user's code proves to be another sort of game, that one's."""
+        """These settings, completed by whatever has to be imported or read for that."""
         return self
 
-    @property
     @abstractmethod
-    def spec(self) -> GameSpec: ...
+    def make_spec(self) -> GameSpec:
+        """Who plays, and what they see and do: `GameSpec.of(Agents(...), ...)`."""
 
-    @abstractmethod
+    @cached_property
+    def spec(self) -> GameSpec:
+        if not isinstance(spec := self.make_spec(), GameSpec):
+            raise InputError(f"make_spec() of {self.label} must return GameSpec.of(Agents(...)).")
+        return spec
+
     def build(self, count: int) -> ArrayGame:
         """`count` games, or fewer if so many cannot run in one process."""
+        if not hasattr(games := self.game_class(self, count), "seeds"):
+            raise InputError(f"{self.label} must call super().__init__(settings, count).")
+        return games
 
     def agent_ids(self) -> Sequence[Any]:
         """The agents' IDs as the game spells them: a user's may be numbers."""
@@ -71,7 +84,7 @@ class GameSettings(SettingsModel):
 
     def default_length(self) -> dict[str, Any]:
         """`games` or `minutes`, for a command that gives neither."""
-        return {"games": 2000}
+        return {"minutes": 2.0}  # a game may last one step or a million
 
     def scripted(self) -> Player | None:
         return None

@@ -1,5 +1,6 @@
 """Who plays a game, and what they see and do. A run stores this, so loading needs no game."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -7,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from pydantic import BeforeValidator
 
-from dmfg_rllib.envs.spaces import rebuild
+from dmfg_rllib.envs.spaces import describe, rebuild
 from dmfg_rllib.errors import InputError, unknown
 from dmfg_rllib.settings_model import SettingsModel
 
@@ -24,6 +25,39 @@ def check_agent_count(agents: int) -> None:
             f"This game would have {agents:,} agents, each with its own networks in memory. "
             f"The limit is {MAX_AGENTS:,}."
         )
+
+
+def traits_of(
+    who: object, observed: spaces.Space, actions: spaces.Space, states: int | None
+) -> dict[str, Any]:
+    """The fields of a `Kind`, but for the names."""
+    if not isinstance(actions, spaces.Discrete):
+        raise InputError(
+            f"Agent '{who}' has the action space {actions}. Only Discrete actions are "
+            "supported, not continuous or composite ones."
+        )
+    choices = {"actions": int(actions.n), "first_action": int(actions.start)}
+    return {"observation": describe(observed), **choices, "states": states}
+
+
+@dataclass(frozen=True)
+class Agents:
+    """`count` agents of one kind, called `name_0`, `name_1` and so on. See `Kind` for the rest."""
+
+    name: str
+    count: int
+    observation_space: spaces.Box | spaces.Discrete
+    action_space: spaces.Discrete
+    states: int | None = None
+    team: str | None = None
+    type: str | None = None
+
+    def kind(self) -> "Kind":
+        if self.count < 1 or not isinstance(self.observation_space, spaces.Box | spaces.Discrete):
+            raise InputError(f"'{self.name}' needs agents, and a Box or a Discrete to observe.")
+        names = {"name": self.name, "team": self.team or self.name, "type": self.type or self.name}
+        traits = traits_of(self.name, self.observation_space, self.action_space, self.states)
+        return Kind(**names, **traits)
 
 
 class Kind(SettingsModel):
@@ -73,6 +107,25 @@ class GameSpec(SettingsModel):
     spatial: bool = False
     radius: float | None = None
     """The default neighbourhood. Without it, that is everyone."""
+
+    @classmethod
+    def of(cls, *groups: Agents, contest: Contest = "score", **options: Any) -> "GameSpec":
+        """The groups take their seats in this order."""
+        check_agent_count(sum(group.count for group in groups))
+        if len({g.name for g in groups}) < len(groups) or len({not g.states for g in groups}) != 1:
+            raise InputError("A game needs kinds with distinct names, and states for all or none.")
+        return cls(
+            agents=tuple(f"{group.name}_{n}" for group in groups for n in range(group.count)),
+            kind_of=tuple(kind for kind, group in enumerate(groups) for _ in range(group.count)),
+            kinds=tuple(group.kind() for group in groups),
+            contest=contest,
+            **options,
+        )
+
+    def __init__(self, **fields: Any) -> None:
+        super().__init__(**fields)
+        if self.contest == "teams" and len(names := sorted(self.teams)) != 2:
+            raise InputError(f"game.contest 'teams' needs two teams; this game has {names}.")
 
     @cached_property
     def teams(self) -> dict[str, list[int]]:

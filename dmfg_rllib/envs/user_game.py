@@ -1,28 +1,24 @@
 """The settings of a user's PettingZoo game, and its spec, read from one copy of it."""
 
-import inspect
 import json
 from contextlib import closing
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from gymnasium import spaces
 from pydantic import Field
 
 from dmfg_rllib.envs.adapter import UserGames, is_position
 from dmfg_rllib.envs.arguments import OpenSettings
 from dmfg_rllib.envs.array_game import ArrayGame
-from dmfg_rllib.envs.catalogue import settings_class
-from dmfg_rllib.envs.copies import discard
 from dmfg_rllib.envs.kinds import kind_names
-from dmfg_rllib.envs.replies import Roster, blaming
+from dmfg_rllib.envs.observations import blaming
+from dmfg_rllib.envs.replies import Roster
 from dmfg_rllib.envs.settings import GameSettings
-from dmfg_rllib.envs.spaces import MASK_KEY, describe, encode, has_mask
-from dmfg_rllib.envs.spec import AgentName, GameSpec, Kind, check_agent_count
+from dmfg_rllib.envs.spaces import MASK_KEY, encode, has_mask
+from dmfg_rllib.envs.spec import AgentName, GameSpec, Kind, check_agent_count, traits_of
 from dmfg_rllib.errors import InputError, unknown
-from dmfg_rllib.settings_model import AnyCase, Code, load_code
-from dmfg_rllib.validation import validate
+from dmfg_rllib.settings_model import AnyCase, load_code
 
 
 def _possible_agents(env: Any) -> list[Any]:
@@ -55,10 +51,6 @@ class UserGameSettings(OpenSettings):
     """How `dmfg evaluate` compares players: `teams`, `seats` or `score`. The default is `teams`
     if the kinds are red and blue, and otherwise `score`."""
 
-    @property
-    def code(self) -> Code:
-        return self.name
-
     def as_stored(self, spec: GameSpec) -> GameSettings:
         teams = {agent: spec.kind(seat).team for seat, agent in enumerate(spec.agents)}
         traits = [kind.model_dump(exclude={"name", "team", "type"}) for kind in spec.kinds]
@@ -73,37 +65,8 @@ class UserGameSettings(OpenSettings):
         game._one_copy = games_at_once == 1
         return game
 
-    def settled(self) -> GameSettings:
-        # In a finite game `agents` is our setting, and not an argument of the callable.
-        arguments = {key: value for key, value in self.arguments.items() if key != "agents"}
-        try:
-            made = self._call(arguments)
-            discard(made)
-            is_finite = getattr(type(made), "trained_as", None) == "finite"
-        except InputError:
-            if arguments == self.arguments:
-                raise
-            is_finite = False
-        if not is_finite:
-            return self
-        data = self.model_dump(exclude_unset=True) | {"name": "finite", "rules": self.name}
-        return validate(settings_class("finite"), data, under="game")
-
-    def _call(self, arguments: dict[str, Any]) -> Any:
-        make = load_code(self.name)
-        try:
-            if self.max_steps and "max_steps" in inspect.signature(make).parameters:
-                arguments = arguments | {"max_steps": self.max_steps}
-            return make(**arguments)
-        except (TypeError, ValueError, AssertionError) as error:
-            if isinstance(error, InputError):
-                raise
-            raise InputError(
-                f"Cannot make the game with the settings {arguments}: {error}"
-            ) from error
-
     def make_env(self) -> Any:
-        env = self._call(self.arguments)
+        env = self.call(load_code(self.name))
         if hasattr(env, "agent_iter"):
             raise InputError(
                 "The game is turn-based (AEC). Use its parallel_env, or wrap it in PettingZoo's "
@@ -132,15 +95,13 @@ class UserGameSettings(OpenSettings):
             spec = self._read_spec(env, roster.ids, [infos.get(agent) or {} for agent in present])
             entries = 1
             for agent in present:
+                space = spec.kind(spec.seat(agent)).observation_space
                 with blaming(agent):
-                    seen = encode(
-                        spec.kind(spec.seat(agent)).observation_space, [observations[agent]]
-                    )
+                    seen = encode(space, [observations[agent]])
                 entries = max(entries, int(np.count_nonzero(seen)))
         return spec, entries, roster.ids
 
-    @property
-    def spec(self) -> GameSpec:
+    def make_spec(self) -> GameSpec:
         return self._probe[0]
 
     def typical_entries(self) -> int:
@@ -155,7 +116,8 @@ class UserGameSettings(OpenSettings):
             raise InputError("The game needs agents with distinct names, and one at the start.")
         for agent in self.kinds.keys() - set(agents):
             raise unknown("agent in game.kinds", agent, agents)
-        traits = {str(agent): json.dumps(self._traits(env, agent)) for agent in ids}
+        pairs = ((agent, env.observation_space(agent), env.action_space(agent)) for agent in ids)
+        traits = {str(each[0]): json.dumps(traits_of(*each, self.states)) for each in pairs}
         names = kind_names(traits, self.kinds, self.contest)
         numbers: dict[tuple[str, str], int] = {}
         kind_of = [numbers.setdefault((names[a], traits[a]), len(numbers)) for a in agents]
@@ -166,43 +128,20 @@ class UserGameSettings(OpenSettings):
             name = team + (f"-{twins + 1}" if twins else "")
             kinds.append(Kind(name=name, team=team, type=team, **json.loads(own)))
 
-        teams = {kind.team for kind in kinds}
-        contest = self.contest or ("teams" if teams == {"red", "blue"} else "score")
-        if contest == "teams" and len(teams) != 2:
-            raise InputError(
-                f"game.contest 'teams' needs two teams; this game has {sorted(teams)}."
-            )
+        are_rivals = {kind.team for kind in kinds} == {"red", "blue"}
         return GameSpec(
             agents=tuple(agents),
             kind_of=tuple(kind_of),
             kinds=tuple(kinds),
-            contest=contest,
+            contest=self.contest or ("teams" if are_rivals else "score"),
             masked=any(has_mask(kind.observation_space) for kind in kinds)
             or any(MASK_KEY in info for info in infos),
             spatial=all(is_position(info.get("position")) for info in infos),
         )
 
-    def _traits(self, env: Any, agent: Any) -> dict[str, Any]:
-        """The fields of its kind, but for the names."""
-        observed, actions = env.observation_space(agent), env.action_space(agent)
-        if not isinstance(actions, spaces.Discrete):
-            raise InputError(
-                f"Agent '{agent}' has the action space {actions}. Only Discrete actions are "
-                "supported, not continuous or composite ones."
-            )
-        return {
-            "observation": describe(observed),
-            "actions": int(actions.n),
-            "first_action": int(actions.start),
-            "states": self.states,
-        }
-
     def build(self, count: int) -> ArrayGame:
-        return UserGames(self, 1 if self._one_copy else count)
+        return UserGames(self, 1 if self._one_copy else count, self.make_env)
 
     def defaults(self, algo: str) -> dict[str, Any]:
         # These games step one by one in Python, so more at once would only delay the first result.
         return {"games_at_once": 8}
-
-    def default_length(self) -> dict[str, Any]:
-        return {"minutes": 2.0}  # a game may last one step or a million

@@ -3,14 +3,13 @@
 from dmfg_rllib.equilibrium.assessment import exploitability
 from dmfg_rllib.equilibrium.catalogue import GAMES, load_game
 from dmfg_rllib.equilibrium.game import AgentType, FiniteGame
-from dmfg_rllib.equilibrium.population import FiniteCrowd, population_exploitability
+from dmfg_rllib.equilibrium.population import population_exploitability
 from dmfg_rllib.equilibrium.solution import Solution
 from dmfg_rllib.equilibrium.solver import solve
 
 __all__ = [
     "GAMES",
     "AgentType",
-    "FiniteCrowd",
     "FiniteGame",
     "Solution",
     "exploitability",

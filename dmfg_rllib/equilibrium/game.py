@@ -57,9 +57,6 @@ class FiniteGame:
     needs a `discount` below 1, and its rules are always called with time 0.
     """
 
-    # The built-in game that trains it, when a user's callable returns one.
-    trained_as = "finite"
-
     def __init__(
         self,
         types: AgentType | Mapping[str, AgentType],

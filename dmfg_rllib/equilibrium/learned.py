@@ -1,30 +1,27 @@
 """The exploitability of trained agents. Unlike the solver, this needs torch."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import torch
 
 from dmfg_rllib.agents.devices import on_host
 from dmfg_rllib.agents.population import Population
 from dmfg_rllib.agents.stack import Stack
+from dmfg_rllib.envs.spec import GameSpec
 from dmfg_rllib.equilibrium.assessment import exploitability
+from dmfg_rllib.equilibrium.crowd import observations
+from dmfg_rllib.equilibrium.game import FiniteGame
 from dmfg_rllib.equilibrium.population import population_exploitability
 from dmfg_rllib.equilibrium.tables import Floats
 from dmfg_rllib.kernels.stacked_rows import StackedRows
 from dmfg_rllib.policies.experience import Timestep
 
-if TYPE_CHECKING:
-    from dmfg_rllib.equilibrium.agents import FiniteSettings
 
-
-def exploitability_of(settings: "FiniteSettings", population: Population) -> dict[str, float]:
+def exploitability_of(game: FiniteGame, spec: GameSpec, population: Population) -> dict[str, float]:
     """The population's exploitability, and a uniform policy's for scale.
 
     Each agent is asked for its policy in every state. As its last mean field it is given the
     population's exact distribution of states one step earlier, and the uniform one at first.
     """
-    game, spec = settings.game, settings.spec
     kind_of = np.array(spec.kind_of)
     last = np.full(game.initial.shape, 1 / game.num_states)
 
@@ -35,7 +32,7 @@ def exploitability_of(settings: "FiniteSettings", population: Population) -> dic
                 seen = np.roll(last, -kind_of[seats[0]], axis=0)
                 if len(stack.spec.blocks) < len(last):  # pooled
                     seen = np.average(last, axis=0, weights=np.bincount(kind_of))
-                table = _table(settings, stack, time, seen.ravel())
+                table = _table(game, stack, time, seen.ravel())
                 tables[seats, :, : table.shape[-1]] = table
         last[:] = mean_field
         return {
@@ -54,10 +51,10 @@ def exploitability_of(settings: "FiniteSettings", population: Population) -> dic
 
 
 @torch.no_grad()
-def _table(settings: "FiniteSettings", stack: Stack, time: int, last_mean: Floats) -> Floats:
+def _table(game: FiniteGame, stack: Stack, time: int, last_mean: Floats) -> Floats:
     """[policies, states, actions]."""
-    states = np.tile(np.arange(settings.game.num_states), (len(stack.everyone), 1))
-    rows = StackedRows(settings.observations(states, time), stack.spec.kind.inputs)
+    states = np.tile(np.arange(game.num_states), (len(stack.everyone), 1))
+    rows = StackedRows(observations(game, states, time), stack.spec.kind.inputs)
     mean = torch.tensor(last_mean, dtype=torch.float32, device=stack.device).expand(
         *states.shape, -1
     )

@@ -13,6 +13,7 @@ import dmfg_rllib
 from dmfg_rllib.config.layers import Layer, as_layer, flatten, merge
 from dmfg_rllib.config.yaml_input import as_yaml, is_yaml, read_assignments, read_yaml
 from dmfg_rllib.errors import InputError
+from dmfg_rllib.registry import GAMES, spelt
 from dmfg_rllib.runs.folder import MARKER_VARIABLE
 from dmfg_rllib.storage import Folder
 
@@ -101,11 +102,12 @@ def _is_path(key: str, settings: Layer) -> bool:
     """A game takes seconds to import, so it is asked last. A study may name several."""
     if (name := key.rpartition(".")[2]) in _RUN_KEYS:
         return True
-    from dmfg_rllib.envs.catalogue import settings_class
+    from dmfg_rllib.envs.lookup import settings_class
 
     named = [v for k, v in flatten(settings) if f".{k}".endswith((".game", ".game.name"))]
     games = [game for each in named for game in (each if isinstance(each, list) else [each])]
-    return any(name in settings_class(g).path_settings for g in games if isinstance(g, str))
+    known = [GAMES[game] for game in map(spelt, games) if game in GAMES]
+    return any(name in settings_class(game).path_settings for game in known)
 
 
 def _anchored_assignment(assignment: str, settings: Layer) -> str:

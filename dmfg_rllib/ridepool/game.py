@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,8 +16,7 @@ from dmfg_rllib.algorithms.catalogue import LearningSettings, rule_of
 from dmfg_rllib.algorithms.q_learning import QLearning
 from dmfg_rllib.envs.array_game import ArrayGame
 from dmfg_rllib.envs.settings import GameSettings
-from dmfg_rllib.envs.spaces import describe
-from dmfg_rllib.envs.spec import GameSpec, Kind
+from dmfg_rllib.envs.spec import Agents, GameSpec
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.mean_field.neighbourhood import MeanFieldSettings
 from dmfg_rllib.randomness import stream
@@ -135,22 +133,10 @@ class RidePoolGame(RidePoolSettings, GameSettings):
         days = [*self.train_days, *self.test_days]
         return files_of(Path(self.city), days) if self.city else []
 
-    @cached_property
-    def spec(self) -> GameSpec:
-        vehicle = Kind(
-            name="vehicle",
-            team="fleet",
-            type="vehicle",
-            observation=describe(spaces.Box(-np.inf, np.inf, (FEATURES,))),
-            actions=1,
-            states=mean_field_width(self),
-        )
-        return GameSpec(
-            agents=tuple(f"vehicle_{n}" for n in range(self.vehicles)),
-            kind_of=(0,) * self.vehicles,
-            kinds=(vehicle,),
-            contest="none",
-        )
+    def make_spec(self) -> GameSpec:
+        seen, states = spaces.Box(-np.inf, np.inf, (FEATURES,)), mean_field_width(self)
+        fleet = Agents("vehicle", self.vehicles, seen, spaces.Discrete(1), states, team="fleet")
+        return GameSpec.of(fleet, contest="none")
 
     def build(self, count: int) -> ArrayGame:
         raise InputError("Vehicles are matched centrally, so ride-pool has no actions to step.")

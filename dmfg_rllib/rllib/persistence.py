@@ -113,11 +113,11 @@ class Persistent(internals.AlgorithmOverrides, Algorithm):
         parts.append(write_part(folder, "rollout", 0, self._games_state()))
         if self._clock:
             self.tick()
-        folder.write(*_FOR_STOCK_RLLIB)
         spec = self.run_spec.spec
         commit(
             folder, Manifest(progress=self.progress, settings=self.settings, spec=spec, parts=parts)
         )
+        folder.write(*_FOR_STOCK_RLLIB)
 
     def load_checkpoint(self, checkpoint_dir: Location, component: str | None = None) -> None:
         names = chosen(_COMPONENTS, component)

@@ -7,6 +7,7 @@ from dmfg_rllib.algorithms.catalogue import Algo
 from dmfg_rllib.config.agent_entries import in_order_written, settle, with_named_agents
 from dmfg_rllib.config.layers import Layer, as_layer, flatten, merge
 from dmfg_rllib.config.settings import LIMITS, Settings, resolve
+from dmfg_rllib.envs.lookup import game_settings
 from dmfg_rllib.envs.spec import GameSpec
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.runs.checkpoint import Checkpoint
@@ -69,14 +70,12 @@ def continued_settings(
         changes = dict.fromkeys(LIMITS) | changes
     passed = [value for _, value in flatten(changes)]
     if (name := changes.get("game", {}).get("name")) is not None:
-        named = {key: changes["game"][key] for key in ("name", "rules") if key in changes["game"]}
-        label = validate(Settings, {"game": named}).game.label
-        if label != checkpoint.settings.game.label:
-            raise InputError(
-                f"Cannot resume: the run's game is {checkpoint.settings.game.label}, not {label}."
-            )
-        if saved["game"]["name"] == "finite" != name:
-            changes = merge(changes, {"game": {"name": "finite", "rules": name}})
+        game = checkpoint.settings.game
+        named = {key: it for key, it in changes["game"].items() if key in ("name", game.code_key)}
+        if (label := game_settings(named).label) != game.label:
+            raise InputError(f"Cannot resume: the run's game is {game.label}, not {label}.")
+        if game.code and name != game.name:  # the run may hold that code under another key
+            changes["game"] |= {"name": game.name} | {game.code_key: name}
     settings = validate(Settings, merge(saved, changes))
     if "agents" in changes:
         settings = _with_entries_settled(settings, checkpoint.spec, [saved, *layers])
@@ -96,4 +95,4 @@ def continued_settings(
             and "opponents" not in changes.get("evaluation", {})
         }
         checkpoint.require_trust({name for name in code if name not in passed}, how_to_trust)
-    return settings
+    return settings.model_copy(update={"game": settings.game.settled()})

@@ -15,7 +15,7 @@ from dmfg_rllib.studies.definition import Arm, Study, arm_folder
 from dmfg_rllib.studies.record import INDEX, RESULTS, Condition, Index, read
 from dmfg_rllib.studies.sources import Sources, changes
 
-_NEVER_DEFAULTS = {"game.name", "game.rules", "algo", "preset"}
+_NEVER_DEFAULTS = {"game.name", "algo", "preset"}
 
 
 class Continuation:
@@ -115,6 +115,7 @@ class Continuation:
         assert self._index
         after = fixed_settings(arm.settings)
         keys = {*arm.stated, *earlier.stated.get(arm.name, ()), *_NEVER_DEFAULTS}
+        keys.add(f"game.{arm.settings.game.code_key}")
         # Format 1 does not say what its file gave, so another file must match it in everything.
         if arm.name not in earlier.stated and self._index.title != self._planned.title:
             keys = set(after)

@@ -29,7 +29,7 @@ from dmfg_rllib.storage import Folder
 
 ENGINE = "The engine: steps, and views made sparse"
 PARTS = {
-    ENGINE: [(engine, "advance"), (GridGames, "_observe")],
+    ENGINE: [(engine, "advance"), (GridGames, "observe")],
     "Neighbourhoods": [(Neighbourhood, "observe")],
     "Choosing actions, without the networks": [(Population, "choose")],
     "The rest of playing": [(Rollout, "play")],

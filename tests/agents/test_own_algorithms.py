@@ -83,7 +83,6 @@ def trained(rule, game="toys:Dial", games=500, **training):
     algo = algo.settings(games=games).build_algo()
     while not (result := algo.train())["done"]:
         pass
-    algo.stop()
     return algo, result
 
 
@@ -118,6 +117,7 @@ def test_a_class_from_python_with_its_own_settings_and_loss(tmp_path):
     assert (algo.settings.learning.lr, algo.settings.learning.horizon) == (0.005, 2)
     policy = load_policy(algo.save_to_path(tmp_path), "a_1", algo=Reinforce)
     assert policy.probabilities([0, 1, 0]).argmax() == 1
+    algo.stop()
 
 
 def test_a_loss_that_mixes_policies_is_refused():

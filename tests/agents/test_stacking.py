@@ -60,7 +60,7 @@ class Alone:
             grad_clip=stack.spec.learning.grad_clip, grad_clip_by="global_norm"
         )
         config.policies = {"default_policy": PolicySpec()}
-        self.learner = StockLearner(config=config, module=self.module)
+        self.learner = StockLearner(config=config, module=self.module.as_multi_rl_module())
         self.learner.build()
 
     def update(self, batch, at):

@@ -67,7 +67,7 @@ class OnPaper(Networks):
             "actor": lambda seen, mean: row(math.log(3), 0) + 0 * value(seen, mean),
             "mean_field_network": f,
         } | (networks or {})
-        self.buffers = {"temperature": 1.0} | (buffers or {})
+        self.buffers = {"temperature": [1.0]} | (buffers or {})
         self.spec = PolicySpec(
             algo, LearningSettings(**{"reward_scale": 1} | settings), KIND, blocks
         )

@@ -12,6 +12,7 @@ from helpers import DMFG, SMALL, TINY, changed_policies, dmfg, saved, sets, summ
 
 from dmfg_rllib.cli.main import app
 from dmfg_rllib.config.layers import as_layer
+from dmfg_rllib.config.run_spec import RunSpec
 from dmfg_rllib.errors import TrainingError
 from dmfg_rllib.launch.training import train
 from dmfg_rllib.notices import RunWarning
@@ -132,7 +133,7 @@ def test_shards_follow_a_renamed_run_fall_back_from_damage_and_save_nothing_once
 
     def run(folder, games, resume, watch):
         layer = as_layer({"game": "battle", "shards": 2, "games": games, **SMALL})
-        train(new_settings(layer), Folder.at(folder), resume, watch)
+        train(RunSpec(new_settings(layer)), Folder.at(folder), resume, watch)
 
     def kill_a_shard(algorithm, result):
         if result:

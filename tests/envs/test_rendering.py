@@ -3,7 +3,7 @@ import pytest
 from PIL import ImageColor
 
 from dmfg_rllib import parallel_env
-from dmfg_rllib.envs.grid.painter import PLAYERS
+from dmfg_rllib.envs.pictures import PLAYERS
 from dmfg_rllib.errors import InputError
 
 

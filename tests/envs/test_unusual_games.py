@@ -120,7 +120,7 @@ def test_a_simulator_that_runs_once_in_a_process(game, settings, tmp_path):
 
 @pytest.fixture
 def _impatient(monkeypatch):
-    for module in ("games.adapter", "rllib.env_runner"):
+    for module in ("envs.array_game", "envs.adapter", "rllib.env_runner"):
         monkeypatch.setattr(f"dmfg_rllib.{module}.LONGEST_GAME", 40)
 
 

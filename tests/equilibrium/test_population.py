@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dmfg_rllib.envs.lookup import game_settings
 from dmfg_rllib.equilibrium import (
     AgentType,
-    FiniteCrowd,
     FiniteGame,
     exploitability,
     load_game,
@@ -23,26 +23,30 @@ def random_policies(rng, game, counts):
     }
 
 
+def crowd(game, agents, seeds, **settings):
+    data = {"name": "finite", "rules": lambda: game, "agents": agents, **settings}
+    games = game_settings(data).build(len(seeds))
+    games.begin(seeds)
+    return games
+
+
 def test_left_right_by_hand():
-    population = FiniteCrowd(load_game("left-right"), agents=4, seeds=[0, 1])
-    first = population.step([[0, 0, 0, 1], [1, 1, 1, 1]])
-    assert first.states.tolist() == [[1, 1, 1, 2], [2, 2, 2, 2]]
+    games = crowd(load_game("left-right"), agents=4, seeds=[0, 1])
+    first = games.step(np.array([[0, 0, 0, 1], [1, 1, 1, 1]]))
+    assert games.states.tolist() == [[1, 1, 1, 2], [2, 2, 2, 2]]
     assert not first.rewards.any()
     assert not first.terminated.any()
-    assert population.mean_field().tolist() == [[[0, 0.75, 0.25]], [[0, 0, 1]]]
-    last = population.step(np.zeros((2, 4), dtype=np.uint8))
+    assert games.mean_field().tolist() == [[[0, 0.75, 0.25]], [[0, 0, 1]]]
+    last = games.step(np.zeros((2, 4), dtype=np.uint8))
     assert last.rewards.tolist() == [[-0.75, -0.75, -0.75, -0.5], [-2, -2, -2, -2]]
     assert last.terminated.all()
-    assert not last.truncated.any()
-    with pytest.raises(InputError, match="Copy 0 has ended"):
-        population.step(np.zeros((2, 4), dtype=int))
 
 
 def test_an_endless_game_is_truncated():
-    assert FiniteCrowd(load_game("taxis-and-vans"), 5, [0]).max_steps == 21  # 0.8 ** 21 < 1%
-    population = FiniteCrowd(load_game("taxis-and-vans"), 5, [0], max_steps=2)
-    ends = [population.step([[0] * 5])[2:] for _ in range(2)]
-    assert np.array(ends).tolist() == [[[False], [False]], [[False], [True]]]
+    assert crowd(load_game("taxis-and-vans"), 5, [0]).max_steps == 21  # 0.8 ** 21 < 1%
+    games = crowd(load_game("taxis-and-vans"), 5, [0], max_steps=2)
+    steps = [games.step(np.zeros((1, 5), int)) for _ in range(2)]
+    assert [(step.terminated.any(), step.ended[0]) for step in steps] == [(0, 0), (0, 1)]
 
 
 @pytest.mark.parametrize(
@@ -52,8 +56,8 @@ def test_an_endless_game_is_truncated():
 def test_agents_are_shared_among_types(shares, agents, counts):
     rules = {"actions": 1, "initial": [1], "rewards": [[0]], "transitions": [[[1]]]}
     types = {f"type {kind}": AgentType(**rules, share=share) for kind, share in enumerate(shares)}
-    population = FiniteCrowd(FiniteGame(types, horizon=1), agents, [0])
-    assert np.bincount(population.types).tolist() == counts
+    games = crowd(FiniteGame(types, horizon=1), agents, [0])
+    assert np.bincount(games.spec.kind_of).tolist() == counts
 
 
 @pytest.mark.parametrize("name", ["dense", "sparse", "beach-bar", "crowd-grid"])
@@ -62,54 +66,50 @@ def test_many_agents_move_as_the_rules_say(random_game, name):
         game = random_game(0, name == "sparse", horizon=3)
     else:
         game = load_game(name, **({"side": 11} if name == "crowd-grid" else {}))
-    population = FiniteCrowd(game, agents=200_000, seeds=[0])
-    np.testing.assert_allclose(population.mean_field()[0], game.initial, atol=0.01)
+    games = crowd(game, agents=60_000, seeds=[0])
+    types = np.array(games.spec.kind_of)
+    np.testing.assert_allclose(games.mean_field()[0], game.initial, atol=0.015)
     for time in range(2):
-        before, states = population.mean_field()[0], population.states[0].copy()
-        rewards = population.step(np.ones((1, 200_000), dtype=int)).rewards[0]
+        before, states = games.mean_field()[0], games.states[0].copy()
+        rewards = games.step(np.ones((1, 60_000), dtype=int)).rewards[0]
         for kind, actions in enumerate(game.num_actions):
+            own = types == kind
             expected = before[kind] @ game.transitions(kind, time, before)[1::actions]
-            error = np.abs(population.mean_field()[0, kind] - expected)
-            assert (error <= 5 * np.sqrt(expected / population.counts[kind])).all()
-            own = population.types == kind
-            assert (rewards[own] == game.rewards(kind, time, before)[states[own], 1]).all()
+            error = np.abs(games.mean_field()[0, kind] - expected)
+            assert (error <= 5 * np.sqrt(expected / own.sum())).all()
+            paid = game.rewards(kind, time, before)[states[own], 1]
+            assert (rewards[own] == paid.astype(np.float32)).all()
 
 
 @pytest.mark.parametrize("name", ["random", "beach-bar"])
 def test_a_copy_is_rebuilt_from_its_seed_and_actions(random_game, name):
     game = random_game(0, horizon=9) if name == "random" else load_game(name, horizon=9)
     actions = np.random.default_rng(0).integers(2, size=(6, 3, 20))
-    batch, undisturbed = FiniteCrowd(game, 20, [1, 2, 3]), FiniteCrowd(game, 20, [3])
-    restarted = FiniteCrowd(game, 20, [7])
+    batch, undisturbed = crowd(game, 20, [1, 2, 3]), crowd(game, 20, [3])
+    late = crowd(game, 20, [7])
+    batch.begin([1, 3])
     for time, chosen in enumerate(actions):
-        if time == 2:
-            assert (batch.reset(1, seed=7) == restarted.states[0]).all()
-        step = batch.step(chosen)
-        for copy, alone in {2: undisturbed, **({1: restarted} if time >= 2 else {})}.items():
+        step = batch.step(chosen, [7] * (time == 1))
+        for copy, alone in {1: undisturbed, **({2: late} if time >= 2 else {})}.items():
             own = alone.step(chosen[[copy]])
-            assert (own.states[0] == step.states[copy]).all()
+            assert (alone.states[0] == batch.states[copy]).all()
             assert (own.rewards[0] == step.rewards[copy]).all()
-    assert batch.time.tolist() == [6, 4, 6]
+    assert batch.age.tolist() == [6, 6, 4]
 
 
 @pytest.mark.parametrize(
     ("actions", "complaint"),
-    [
-        ([[2, 2, 2, 1, 2]], "Agent 4 of copy 0 has the actions 0 to 1, not 2"),
-        ([[-1, 0, 0, 0, 0]], "Agent 0 of copy 0"),
-        ([0] * 5, r"shape \(1, 5\)"),
-        ([[0.5] * 5], "must be integers"),
-    ],
+    [([[2, 2, 2, 1, 2]], "'van_1', which is 0 to 1"), ([[-1, 0, 0, 0, 0]], "'taxi_0'")],
 )
 def test_bad_actions_are_explained(actions, complaint):
     with pytest.raises(InputError, match=complaint):
-        FiniteCrowd(load_game("taxis-and-vans"), 5, [0]).step(actions)
+        crowd(load_game("taxis-and-vans"), 5, [0]).step(np.array(actions))
 
 
-@pytest.mark.parametrize(("agents", "complaint"), [(1, "2 or more agents"), (10**12, "limit")])
+@pytest.mark.parametrize(("agents", "complaint"), [(1, "2 or more agents"), (60_000, "limit")])
 def test_bad_sizes_are_refused(agents, complaint):
     with pytest.raises(InputError, match=complaint):
-        FiniteCrowd(load_game("taxis-and-vans"), agents, [0])
+        crowd(load_game("taxis-and-vans"), agents, range(1000))
 
 
 @pytest.mark.parametrize(

@@ -286,9 +286,15 @@ class EpisodeWatcher(RLlibCallback):
         (lambda c: c.update_from_dict({"gama": 0.5}), "Did you mean 'gamma'"),
         (lambda c: c.training(temprature=1), "Did you mean 'temperature'"),
         (lambda c: c.training(lr=[[0, 0.1], [10, 0.01]]), "learning.lr"),
-        (lambda c: c.training(network=toys.WithDropout), "Dropout"),
-        (lambda c: c.training(network=toys.Recurrent), "vmap"),
-        (lambda c: c.training(network=torch.nn.ReLU), "must be made as"),
+        (
+            lambda _: DMFGQLConfig().environment("battle").training(network=toys.WithDropout),
+            "Dropout",
+        ),
+        (lambda _: DMFGQLConfig().environment("battle").training(network=toys.Recurrent), "vmap"),
+        (
+            lambda _: DMFGQLConfig().environment("battle").training(network=torch.nn.ReLU),
+            "must be made as",
+        ),
         (lambda c: c.multi_agent(policies_to_train=["red_9"]), "Unknown policy 'red_9'"),
         (lambda c: c.multi_agent(policies={"shared"}), "policy_mapping_fn"),
         (

@@ -6,7 +6,7 @@ import toys
 from helpers import changed_policies, small_config
 from ray import tune
 from ray.rllib.algorithms.algorithm import Algorithm
-from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
+from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.core.rl_module.multi_rl_module import MultiRLModuleSpec
 from ray.rllib.core.rl_module.rl_module import RLModule, RLModuleSpec
 from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
@@ -39,7 +39,7 @@ def stock_episode(algo, connect):
     agents = toys.FollowTheLeaders.possible_agents
     specs = {agent: RLModuleSpec.from_module(algo.get_module(agent)) for agent in agents}
     config = (
-        AlgorithmConfig()
+        PPOConfig()  # any algorithm's: the runner only plays
         .environment("leaders")
         .multi_agent(policies=set(agents), policy_mapping_fn=lambda agent, *_, **__: agent)
         .rl_module(rl_module_spec=MultiRLModuleSpec(rl_module_specs=specs))

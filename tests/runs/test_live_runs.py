@@ -8,6 +8,7 @@ from helpers import SMALL, TINY, changed_policies, dmfg, saved, summary
 
 from dmfg_rllib import load_policy
 from dmfg_rllib.config.layers import as_layer
+from dmfg_rllib.config.run_spec import RunSpec
 from dmfg_rllib.errors import InputError, TrainingError
 from dmfg_rllib.launch.training import train
 from dmfg_rllib.runs.board import read_curves
@@ -21,7 +22,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::dmfg_rllib.notices.RunWarning")
 
 def train_battle(run, watch=lambda algorithm, result: None, resume=False, **more):
     often = {"game": "battle", "checkpoint.every_seconds": 1e-6, "checkpoint.keep": 1}
-    return train(new_settings(as_layer(often | SMALL | more)), Folder.at(run), resume, watch)
+    run_spec = RunSpec(new_settings(as_layer(often | SMALL | more)))
+    return train(run_spec, Folder.at(run), resume, watch)
 
 
 def test_a_checkpoint_that_is_dropped_after_it_was_opened_gives_way_to_the_newest(tmp_path):

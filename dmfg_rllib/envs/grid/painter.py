@@ -5,12 +5,11 @@ from PIL import Image, ImageDraw, ImageFont
 
 from dmfg_rllib.envs.array_game import Step
 from dmfg_rllib.envs.grid.games import GridGames
+from dmfg_rllib.envs.pictures import INK, PAPER, PLAYERS
 
-PLAYERS = ("#d62728", "#1f6fd0", "#e08a00", "#8e44ad", "#009e9e", "#d4479b", "#6b7a00", "#555555")
 _SCENERY = {"food": "#3c9d4e", "deer": "#a9865b"}
-PAPER, _WALL, INK, _LOST_HEALTH = "#fafaf7", "#b9b9b4", "#161616", "#d9d9d4"
+_WALL, _LOST_HEALTH = "#b9b9b4", "#d9d9d4"
 _LINE, _BOARD = 20, 640
-FRAMES_PER_SECOND = 8
 
 
 class Painter:

@@ -2,22 +2,16 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
-from gymnasium import spaces
+from gymnasium.spaces import Box, Discrete
 from magent2 import gridworld
 from pydantic import Field
 
-from dmfg_rllib.envs.array_game import Player
 from dmfg_rllib.envs.settings import GameSettings
-from dmfg_rllib.envs.spaces import describe
-from dmfg_rllib.envs.spec import Contest, GameSpec, Kind, check_agent_count
+from dmfg_rllib.envs.spec import Agents, Contest, GameSpec
 from dmfg_rllib.errors import InputError
-
-if TYPE_CHECKING:
-    from dmfg_rllib.envs.grid.games import GridGames
 
 # The length of the binary agent ID among the engine's extra features.
 ID_BITS = 10
@@ -60,7 +54,7 @@ class Troop:
         return len(self.moves) + len(self.attacks)
 
 
-class GridSettings(GameSettings):
+class GridRules(GameSettings):
     contest: ClassVar[Contest]
     radius: ClassVar[int]
 
@@ -108,41 +102,20 @@ class GridSettings(GameSettings):
     def too_small(self, contents: str) -> InputError:
         return InputError(f"game.map_size {self.map_size} is too small for {contents}.")
 
-    @cached_property
-    def spec(self) -> GameSpec:
-        players = [troop for troop in self.troops() if troop.plays]
-        check_agent_count(sum(troop.count for troop in players))
-        self.layout(np.random.default_rng(0))  # refuses a map that is too small
+    def make_spec(self) -> GameSpec:
         # The last reward is among the extra features.
         low, high = (-np.inf, np.inf) if self.extra_features else (0.0, 2.0)
-        kinds = [
-            Kind(
-                name=troop.name,
-                team=troop.side,
-                type=troop.type,
-                observation=describe(spaces.Box(low, high, self.view_shape(troop))),
-                actions=troop.actions,
-            )
-            for troop in players
-        ]
-        return GameSpec(
-            agents=tuple(f"{troop.name}_{n}" for troop in players for n in range(troop.count)),
-            kind_of=tuple(kind for kind, troop in enumerate(players) for _ in range(troop.count)),
-            kinds=tuple(kinds),
-            contest=self.contest,
-            spatial=True,
-            radius=self.radius,
-        )
+        groups = []
+        for troop in filter(lambda troop: troop.plays, self.troops()):
+            view = Box(low, high, self.view_shape(troop))
+            names: dict[str, Any] = {"team": troop.side, "type": troop.type}
+            groups.append(Agents(troop.name, troop.count, view, Discrete(troop.actions), **names))
+        spec = GameSpec.of(*groups, contest=self.contest, spatial=True, radius=self.radius)
+        self.layout(np.random.default_rng(0))  # refuses a map that is too small
+        return spec
 
-    def build(self, count: int) -> "GridGames":
-        from dmfg_rllib.envs.grid.games import GridGames
-
-        return GridGames(self, count)
-
-    def scripted(self) -> Player:
-        from dmfg_rllib.envs.grid.scripted import Scripted
-
-        return Scripted(self)
+    def default_length(self) -> dict[str, Any]:
+        return {"games": 2000}
 
     def defaults(self, algo: str) -> dict[str, Any]:
         # Views lie between 0 and 1, and the settings were tuned in these games' own rewards.

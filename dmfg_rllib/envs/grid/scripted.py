@@ -7,7 +7,7 @@ else moves at random. Prey is the enemy, the food or the deer. Ties are broken a
 import numpy as np
 
 from dmfg_rllib.envs.array_game import Step
-from dmfg_rllib.envs.grid.rules import GridSettings
+from dmfg_rllib.envs.grid.rules import GridRules
 from dmfg_rllib.kernels.compiling import kernel
 
 # What a channel of the view shows.
@@ -15,7 +15,7 @@ _NOTHING, _OBSTACLE, _PREY_HEALTH = 0, 1, 2
 
 
 class Scripted:
-    def __init__(self, settings: GridSettings) -> None:
+    def __init__(self, settings: GridRules) -> None:
         troops, (channels, each) = settings.troops(), settings.channels()
         self._kind_of = np.array(settings.spec.kind_of)
         self._kinds = []

@@ -6,7 +6,8 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from magent2 import gridworld
 
-from dmfg_rllib.envs.grid.rules import GridSettings, pay_for
+from dmfg_rllib.envs.grid.rules import pay_for
+from dmfg_rllib.envs.grid.settings import GridSettings
 from dmfg_rllib.envs.spec import Contest
 from dmfg_rllib.settings_model import AnyCase
 

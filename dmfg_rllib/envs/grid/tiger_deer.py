@@ -6,7 +6,8 @@ import numpy as np
 from magent2 import gridworld
 from pydantic import Field
 
-from dmfg_rllib.envs.grid.rules import GridSettings, Troop, pay_for
+from dmfg_rllib.envs.grid.rules import Troop, pay_for
+from dmfg_rllib.envs.grid.settings import GridSettings
 from dmfg_rllib.envs.spec import Contest
 
 

@@ -6,7 +6,7 @@ few entries. Minimaps and extra features still come from the engine.
 
 import numpy as np
 
-from dmfg_rllib.envs.grid.rules import GridSettings, offsets_within
+from dmfg_rllib.envs.grid.rules import GridRules, offsets_within
 from dmfg_rllib.kernels.compiling import kernel
 
 # What a cell of the board holds. A piece is its number plus `_FIRST_PIECE`.
@@ -16,7 +16,7 @@ _EMPTY, _WALL, _FIRST_PIECE = 0, 1, 2
 class Views:
     """One board serves all games in turn. Its margin lets a view reach beyond the outer wall."""
 
-    def __init__(self, settings: GridSettings) -> None:
+    def __init__(self, settings: GridRules) -> None:
         troops, size = settings.troops(), settings.map_size
         self._margin = margin = max(troop.view for troop in troops)
         board = np.pad(np.zeros((size - 2, size - 2), np.int32), 1, constant_values=_WALL)
