@@ -27,7 +27,7 @@ def minutes_a_trip(run, *words):
 
 @pytest.mark.parametrize(("algo", "terminates"), [("dmfg-ql", True), ("il", False), ("mfac", True)])
 def test_default_settings_find_the_equilibrium(algo, terminates, tmp_path):
-    words = ["--algo", algo, "--games", 500, *sets({"game.terminates": terminates})]
+    words = ["--algo", algo, "--games", 1500, *sets({"game.terminates": terminates})]
     assert dmfg("train", "toys:Ferries", "--out", tmp_path, *words).status == 0
     assert minutes_a_trip(tmp_path) == pytest.approx(38, rel=0.02)
     policies = [load_policy(tmp_path, f"traveller_{n}") for n in range(80)]

@@ -55,13 +55,15 @@ class Alone:
     """A copy of one agent's module, which a stock learner trains on RLlib's columns."""
 
     def __init__(self, stack, member):
-        self.module, self.updates = copy.deepcopy(PolicyModule.view(stack, member)), 0
+        given, self.updates = PolicyModule.view(stack, member), 0
         config = AlgorithmConfig().training(
             grad_clip=stack.spec.learning.grad_clip, grad_clip_by="global_norm"
         )
         config.policies = {"default_policy": PolicySpec()}
-        self.learner = StockLearner(config=config, module=self.module.as_multi_rl_module())
+        self.learner = StockLearner(config=config, module=copy.deepcopy(given).as_multi_rl_module())
         self.learner.build()
+        self.module = self.learner.module["default_policy"]
+        self.module.set_state(given.get_state())
 
     def update(self, batch, at):
         if self.updates % self.module.spec.learning.target_every == 0:
@@ -90,7 +92,7 @@ class Alone:
 )
 def test_the_stacked_update_equals_a_stock_learners_update_of_each_module(algo, learning, examples):
     common = {"hidden": [8, 8], "grad_clip": 0.05, "target_every": 2, "advantage_steps": 1}
-    trainer, play = setting(algo, learning=common | learning)
+    trainer, play = setting(algo, learning=common | {"lr_decay_steps": None} | learning)
     trainer.store(play())
     trainer.learn()  # so that there are units, and then a fresh start for Adam
     trainer.set_state({})

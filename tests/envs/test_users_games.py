@@ -44,7 +44,7 @@ def test_a_motley_game_is_learned(algo, tmp_path):
         "--algo",
         algo,
         "--games",
-        600,
+        1500,
         "--out",
         run,
         *QUICK,
@@ -53,7 +53,7 @@ def test_a_motley_game_is_learned(algo, tmp_path):
     )
     assert answer.status == 0, answer.err
     # 0 and 1 act ten times, 2 once and 3 six times.
-    assert summary(run)["agent_steps"] == 600 * 27
+    assert summary(run)["agent_steps"] == 1500 * 27
     match = dmfg("evaluate", run, "--games", 20, "--json", "--trust").json
     assert match["wins"] == 20
     assert match["opponents"][0]["reward"] > 0.95 * 27 / 4
