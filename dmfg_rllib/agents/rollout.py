@@ -43,7 +43,9 @@ class Rollout:
         self._restart(games.begin())
 
     def _restart(self, step: Step) -> None:
-        self._arrive(step)
+        self._step = step
+        # [time, games, agents, width]. Every round reuses it, and starts from its last entry.
+        self._mean_fields = self.population.neighbourhood.observe(step)[None]
         self._ahead.clear()
         self._ledger = None
         if step.truncated is not None:
@@ -58,9 +60,6 @@ class Rollout:
 
     def close(self) -> None:
         self.games.close()
-
-    def _arrive(self, step: Step) -> None:
-        self._step, self._mean_fields = step, self.population.neighbourhood.observe(step)
 
     def play(self, steps: int, new_games: int, rng: np.random.Generator) -> Round:
         """Step every game `steps` times, and start at most `new_games` in idle places."""
@@ -77,20 +76,23 @@ class Rollout:
         games, agents = self.games, len(self.games.spec.agents)
         sums: Arrays = defaultdict(lambda: np.zeros(agents))
         lengths: list[int] = []
-        course, mean_fields, choices = [self._step], [self._mean_fields], []
+        if len(self._mean_fields) != steps + 1:
+            self._mean_fields = self._mean_fields[-1:].repeat(steps + 1, axis=0)
+        course, mean_fields, choices = [self._step], self._mean_fields, []
+        mean_fields[0] = mean_fields[-1]
         idle, running = games.count - self.in_play, []
-        for _ in range(steps):
+        for time in range(steps):
             step = self._step
             choices.append(
-                self.population.choose(step, self._mean_fields, step.acting, rng, explore=True)
+                self.population.choose(step, mean_fields[time], step.acting, rng, explore=True)
             )
             running.append(games.running)
             starting = min(new_games, idle)
             new_games, idle = new_games - starting, idle - starting
             seeds = rng.integers(SEED_LIMIT, size=starting) if starting else ()
-            self._arrive(games.step(choices[-1][0], seeds))
+            self._step = games.step(choices[-1][0], seeds)
             course.append(self._step)
-            mean_fields.append(self._mean_fields)
+            self.population.neighbourhood.observe(self._step, mean_fields[time + 1])
             if (ended := self._step.ended).any():
                 idle += int(ended.sum())
                 sums["reward"] += games.returns[ended].sum(axis=0)
@@ -140,7 +142,7 @@ class Rollout:
         self._forecasts.set_state(state)
 
 
-def _as_columns(course: list[Step], mean_fields: list[np.ndarray], choices: list[tuple]) -> Columns:
+def _as_columns(course: list[Step], mean_fields: np.ndarray, choices: list[tuple]) -> Columns:
     """From T + 1 steps and the T choices between them, each [games, agents]."""
     acts = np.stack([step.acting for step in course])
     acts[-1] = False
@@ -153,6 +155,6 @@ def _as_columns(course: list[Step], mean_fields: list[np.ndarray], choices: list
         probability=probability,
         reward=np.stack([step.rewards for step in course]),
         terminal=np.stack([step.terminated for step in course]),
-        mean_field=np.stack(mean_fields),
+        mean_field=mean_fields,
         forbidden=np.stack(masks) if masks else None,
     )

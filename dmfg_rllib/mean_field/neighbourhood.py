@@ -89,13 +89,15 @@ class Neighbourhood:
             self._function = load_code(settings.function)
             self._find = self._find_by_function
 
-    def observe(self, step: Step) -> np.ndarray:
+    def observe(self, step: Step, out: np.ndarray | None = None) -> np.ndarray:
         """Float32 [games, agents, width] for those who acted or will; zero for everyone else."""
-        counts = self.count(step).reshape(-1, self.layout.width)
-        shares, present = np.zeros(counts.shape, np.float32), step.observers | step.acting
+        counts, present = self.count(step), step.observers | step.acting
+        out = np.empty(counts.shape, np.float32) if out is None else out
+        out.fill(0)
+        counts, shares = (each.reshape(-1, self.layout.width) for each in (counts, out))
         for blocks, seats in self._seats_by_blocks:
             write_shares(counts, np.flatnonzero(present & seats), blocks, shares)
-        return shares.reshape(*step.acting.shape, -1)
+        return out
 
     def count(self, step: Step) -> np.ndarray:
         """How many neighbours show each signal."""
