@@ -99,9 +99,12 @@ def test_softmax_agrees_with_torchs(seed, width, scale):
         *((algo, {}) for algo in ("dmfg-ql", "dmfg-ac", "mfq", "mfac", "il")),
         ("mfq", {"network": "toys:Cnn"}),
         ("dmfg-ql", {"hindsight": True, "mean_field_gain": 8}),
+        ("dmfg-ac", {"reward_scale": None, "standardise_observations": True}),
+        ("munchausen:Munchausen", {}),
+        ("sceptic:ScepticQL", {}),
     ],
 )
-def test_a_gpu_acts_learns_and_restores_as_the_cpu_does(algo, learning, monkeypatch):
+def test_a_gpu_acts_learns_and_restores_as_the_cpu_does(algo, learning, monkeypatch, examples):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     given = {"game": "battle", "algo": algo, "learning": learning} | SMALL
     run_spec, results = RunSpec(resolve(as_layer(given))), []
