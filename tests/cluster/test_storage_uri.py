@@ -85,12 +85,12 @@ def test_train_resume_evaluate_and_load_through_a_uri(bucket):
 
 def test_a_study_and_its_report_behind_a_uri(bucket, tmp_path):
     file = tmp_path / "study.yaml"
-    file.write_text("{game: battle, games: 8, study: {algos: [mfq, il], seeds: 1, games: 2}}")
+    file.write_text("{game: battle, games: 8, study: {algos: [mfq, dmfg-ql], seeds: 1, games: 2}}")
     words = ["study", file, "--out", bucket, *TINY]
     subprocess.run([*DMFG, *words], check=True)
     assert "0 of 2 runs" in dmfg(*words).err
     assert dmfg("report", bucket).status == 0
-    assert b"between mfq and il" in (Folder.at(bucket) / "report").read("report.html")
+    assert b"between mfq and dmfg-ql" in (Folder.at(bucket) / "report").read("report.html")
 
 
 def test_an_algorithm_saves_and_restores_through_a_uri(bucket, tmp_path, monkeypatch):
