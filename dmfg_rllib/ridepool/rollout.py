@@ -134,8 +134,11 @@ class FleetRollout:
             mean_field=stacked("mean_fields", self._width),
         )
         states, rows = stacked("states", FEATURES), rows_by_agent(acts)
+        # Once for each sort of rule, and not for each of a large fleet's many stacks.
+        rules = {type(stack.spec.rule): stack.spec.rule for stack in self._dispatcher.stacks}
+        seen = {sort: as_rows(states, rule) for sort, rule in rules.items()}
         return {
-            at: cut(stack.group, as_rows(states, stack.spec.rule), columns.present(), *rows)
+            at: cut(stack.group, seen[type(stack.spec.rule)], columns.present(), *rows)
             for at, stack in enumerate(self._dispatcher.stacks)
             if not stack.group.frozen
         }
