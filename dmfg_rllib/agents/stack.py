@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from dmfg_rllib.agents.assignment import Group
-from dmfg_rllib.agents.devices import Tensors, on_host, write
+from dmfg_rllib.agents.devices import Tensors, on_host, to_device, write
 from dmfg_rllib.agents.networks import StackedNetwork
 from dmfg_rllib.agents.policy import DISTRIBUTION_INPUTS, NETWORKS, TIMESTEP, Policy
 from dmfg_rllib.agents.policy_spec import Arrays, PolicySpec
@@ -121,7 +121,7 @@ class _Selection(Networks):
         values = self._stack.buffers[name][self._members]
         if self._sizes is not None:
             values = values[:, 0].repeat(self._sizes, axis=0)
-        return torch.from_numpy(values).to(self._stack.device)
+        return to_device(values, self._stack.device)
 
 
 def copy_member(stacked: Tensors, member: int) -> Arrays:

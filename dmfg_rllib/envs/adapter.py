@@ -41,8 +41,7 @@ class UserGames(ArrayGame):
             self.longest = max(LONGEST_GAME, _own_limit(self._envs[0]))
         self.truncated = np.zeros(self.acting.shape, bool)
         self._roster, self._lives = Roster(settings.agent_ids()), Lives(*self.acting.shape)
-        self._kinds = np.array(spec.kind_of)
-        self._first_actions = np.array([kind.first_action for kind in spec.kinds])[self._kinds]
+        self._first_actions = np.array([kind.first_action for kind in spec.kinds])[self._kind_of]
         self._running = np.zeros(count, bool)
         self._turn_keepers: list[Any] = [None] * count
         # For each game: `env.agents`, the same as a mask, and each agent's latest observation.
@@ -184,7 +183,7 @@ class UserGames(ArrayGame):
                 seen += map(latest.__getitem__, itertools.compress(self._roster.ids, chosen))
             return seen
 
-        return dense_rows(self.spec, self._kinds, wanted, pick)
+        return dense_rows(self.spec, self._kind_of, wanted, pick)
 
     def observation(self, step: Step, game: int, seat: int) -> Any:
         return self._latest[game][self._roster.ids[seat]]

@@ -1,4 +1,4 @@
-"""`games.spaces.encode` for a batch of tensors, in operations that a tracer or compiler follows."""
+"""`envs.spaces.encode` for a batch of tensors, in operations that a tracer or compiler follows."""
 
 from typing import Any
 

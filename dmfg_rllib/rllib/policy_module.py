@@ -90,10 +90,6 @@ class PolicyModule(TorchRLModule):
         return self._act(self._policy.forward_exploration, batch)
 
     @torch.no_grad()
-    def _forward_exploration(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
-        return self._forward(batch)
-
-    @torch.no_grad()
     def _forward_inference(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         return self._act(self._policy.forward_inference, batch)
 

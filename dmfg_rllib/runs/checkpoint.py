@@ -7,13 +7,12 @@ in a checkpoint is executed. docs/runs.md describes the format.
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 
 from dmfg_rllib.agents.assignment import PolicySettings, assign_policies, policy_by_agent
 from dmfg_rllib.agents.policy_spec import Arrays
 from dmfg_rllib.algorithms.catalogue import learns
 from dmfg_rllib.config.settings import LIMITS
-from dmfg_rllib.envs.spec import GameSpec
 from dmfg_rllib.errors import InputError
 from dmfg_rllib.mean_field.neighbourhood import Layout
 from dmfg_rllib.notices import notify
@@ -137,10 +136,14 @@ class Checkpoint:
         parts = [part for part in self.manifest.parts if part.holds == holds]
         states = SavedStates(self.folder, parts)
         if holds == "training" and self.manifest.format == 1:
-            states.upgrade = partial(_upgrade, self.spec, self.layout, self.policies)
+            states.upgrade = self._upgrade
         if holds == "weights" and (missing := self.policies.keys() - states.keys()):
             raise damaged(self.folder, f"it has no weights for '{min(missing)}'")
         return states
+
+    def _upgrade(self, policy: str, state: Arrays) -> Arrays:
+        kind = self.spec.kind_of[self.spec.seat(self.policies[policy].agents[0])]
+        return upgrade_training_state(state, self.layout.blocks(kind))
 
     def require_trust(self, names: set[str], how: str) -> None:
         if names:
@@ -148,13 +151,6 @@ class Checkpoint:
                 f"The run at {self.folder} names the code {', '.join(sorted(names))}, and "
                 f"importing code runs it. If you trust the run, {how}."
             )
-
-
-def _upgrade(
-    spec: GameSpec, layout: Layout, policies: dict[str, PolicySettings], policy: str, state: Arrays
-) -> Arrays:
-    kind = spec.kind_of[spec.seat(policies[policy].agents[0])]
-    return upgrade_training_state(state, layout.blocks(kind))
 
 
 def _manifest_text(folder: Folder) -> bytes | None:
